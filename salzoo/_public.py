@@ -1,0 +1,27 @@
+"""The public names and where they live. Type checkers import this file; at run time it is only read."""
+
+# ruff: noqa: F401
+# mypy: implicit-reexport
+from salzoo.core.errors import SalzooError, some
+from salzoo.core.fetch import fetch_file
+from salzoo.core.files import atomic, digest, lock, read_json, write_json
+from salzoo.core.home import home
+from salzoo.core.hooks import hookimpl
+from salzoo.core.progress import notify, progress
+from salzoo.core.registry import bundled_datasets, bundled_models
+from salzoo.core.specs import DatasetSpec, ModelSpec, Source, Tree
+from salzoo.data.cache import cached_gaze
+from salzoo.data.dataset import Clip, Dataset, DatasetRequest
+from salzoo.data.folder.reader import FolderFile, read_folder, read_listing
+from salzoo.data.gaze import Gaze, gaze_from_fixations, gaze_from_frames, gaze_from_samples
+from salzoo.data.opening import load_dataset
+from salzoo.data.probe import VideoInfo, numbered_images, probe
+from salzoo.data.video import Video
+from salzoo.models.accelerate import keep_float32
+from salzoo.models.checkpoint import StateDict, load_strictly, read_checkpoint
+from salzoo.models.loading import load_model
+from salzoo.models.predictor import DensityBatch, Ensemble, Predictor, Trainable
+from salzoo.models.preprocess import Normalise, Resize
+from salzoo.models.running import Model
+from salzoo.models.stream import StreamModel
+from salzoo.models.window import Window, WindowModel

@@ -1,0 +1,1 @@
+"""Specs, discovery, downloads and errors. Nothing here imports torch or numpy."""

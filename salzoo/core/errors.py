@@ -1,0 +1,24 @@
+"""The one error that salzoo raises on purpose."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class SalzooError(Exception):
+    """Wrong usage or input. The message names the cause and, where there is one, the fix."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> SalzooError:
+    """The error for a name that is not among `known`, with near matches."""
+    names = sorted(known)
+    by_lower_case = {candidate.lower(): candidate for candidate in names}
+    near = [by_lower_case[match] for match in difflib.get_close_matches(name.lower(), by_lower_case)]
+    hint = f"Did you mean {' or '.join(near)}?" if near else f"Known: {some(names, 30) or 'none'}."
+    return SalzooError(f"Unknown {kind} '{name}'. {hint}")
+
+
+def some(items: Iterable[object], limit: int = 5) -> str:
+    """The first few items and a count of the rest, for a message."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - limit} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + rest

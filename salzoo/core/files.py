@@ -1,0 +1,93 @@
+"""Atomic writes, locks between processes, and digests of files and values."""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import msgspec
+
+from salzoo.core.home import home
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+T = TypeVar("T")
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """A scratch path, with the same suffix, that replaces `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{secrets.token_hex(6)}{path.suffix}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: object) -> None:
+    """Store `value` atomically."""
+    with atomic(path) as scratch:
+        scratch.write_bytes(msgspec.json.encode(value))
+
+
+def read_json(path: Path, kind: type[T]) -> T | None:
+    """What `write_json` stored, or None if the file is absent or damaged."""
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    return None
+
+
+def remembered(kind: str, key: object, result: type[T], compute: Callable[[], T]) -> T:
+    """`compute()`, kept as JSON in the cache under everything that it depends on."""
+    path = home("cache") / kind / f"{digest(key)}.json"
+    value = read_json(path, result)
+    if value is None:
+        value = compute()
+        write_json(path, value)
+    return value
+
+
+def lock(name: str) -> "BaseFileLock":
+    """A lock shared by all users of this `SALZOO_HOME`. The system frees it when its holder dies."""
+    from filelock import FileLock  # imports asyncio, which listing can do without
+
+    home("locks").mkdir(parents=True, exist_ok=True)
+    return FileLock(home("locks") / f"{digest(name)}.lock")
+
+
+def digest(*values: object) -> str:
+    """A short, stable name for JSON-like values."""
+    text = msgspec.json.encode(values, order="deterministic", enc_hook=os.fspath)
+    return hashlib.sha256(text).hexdigest()[:32]
+
+
+def stamp(path: Path) -> tuple[str, int, int, int]:
+    """Changes whenever the file does, even if its modification time is put back."""
+    status = path.stat()
+    return str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def sha256(path: Path) -> str:
+    """A file's SHA-256, remembered for as long as the file is unchanged."""
+    return remembered("checksums", stamp(path), str, lambda: _hash([path]))
+
+
+def files_digest(paths: list[Path]) -> str:
+    """One SHA-256 over the contents of several files, in the order given."""
+    return remembered("checksums", [stamp(path) for path in paths], str, lambda: _hash(paths))
+
+
+def _hash(paths: list[Path]) -> str:
+    total = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: total)
+    return total.hexdigest()

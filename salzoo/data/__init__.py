@@ -1,0 +1,1 @@
+"""Video decoding, the gaze table and the readers that fill it."""

@@ -1,0 +1,84 @@
+"""The host's video object, through which alone a plugin sees frames."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from salzoo.core.errors import SalzooError
+from salzoo.data.decode import Frame, decode
+from salzoo.data.probe import VideoInfo, probe
+from salzoo.data.sharing import Pass, Resize
+
+Grid = NDArray[np.float32]
+"""Rows × columns that cover the whole picture."""
+
+
+class Video:
+    """Frames on demand. Use it in a `with` block, which ends its decoding."""
+
+    def __init__(
+        self,
+        name: str,
+        info: VideoInfo,
+        source: Callable[[Sequence[int]], Generator[Frame]],
+        centerbias: Grid | None = None,
+        still: bool = False,
+    ) -> None:
+        self.name = name
+        self.width, self.height, self.n_frames, self.fps = info.width, info.height, info.n_frames, info.fps
+        self.centerbias = centerbias
+        """The dataset's centre bias, as probabilities; None outside a dataset."""
+        self.still = still
+        """Whether all frames are the same picture, so that work on one serves for all."""
+        self._source = source
+        self._passes: list[Pass] = []
+
+    @classmethod
+    def open(cls, path: Path | str, name: str | None = None, centerbias: Grid | None = None) -> Self:
+        """A video file, or a folder of numbered images."""
+        path = Path(path)
+        info = probe(path)
+        return cls(name or path.stem, info, partial(decode, path, info), centerbias)
+
+    @classmethod
+    def from_array(cls, pictures: Frame, fps: float = 30.0, centerbias: Grid | None = None) -> Self:
+        """Frames in memory: time × height × width × RGB."""
+        if pictures.ndim != 4 or pictures.shape[3] != 3 or pictures.dtype != np.uint8 or not pictures.size:
+            raise SalzooError(f"Frames must be uint8, T×H×W×3; these are {pictures.dtype}, {pictures.shape}.")
+        info = VideoInfo(pictures.shape[2], pictures.shape[1], len(pictures), fps)
+        return cls("array", info, lambda frames: (pictures[number] for number in frames), centerbias)
+
+    def frozen(self, picture: Frame, n_frames: int) -> "Video":
+        """A clip like this one that shows `picture` throughout."""
+        info = VideoInfo(self.width, self.height, n_frames, self.fps)
+        return Video(self.name, info, lambda frames: (picture for _ in frames), self.centerbias, still=True)
+
+    def read(self, frames: Iterable[int], resize: Resize | None = None) -> Iterator[NDArray[Any]]:
+        """Each of those frames once, in ascending order, as height × width × RGB. Do not write to them.
+
+        All reads that are opened before any is iterated share one decode.
+        """
+        numbers = sorted(set(frames))
+        self.require(numbers)
+        if not self._passes or self._passes[-1].started:
+            self._passes.append(Pass(self._source))
+        return self._passes[-1].join(numbers, resize)
+
+    def require(self, numbers: Sequence[int]) -> None:
+        """Refuse ascending frame numbers that run beyond the video."""
+        if numbers and not 0 <= numbers[0] <= numbers[-1] < self.n_frames:
+            wrong = numbers[0] if numbers[0] < 0 else numbers[-1]
+            raise SalzooError(
+                f"{self.name} has frames 0 to {self.n_frames - 1}; frame {wrong} was asked for."
+            )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._passes:
+            self._passes.pop().close()

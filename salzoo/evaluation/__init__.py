@@ -1,0 +1,1 @@
+"""Runs, the result store, and local and Slurm execution."""

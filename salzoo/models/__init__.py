@@ -1,0 +1,1 @@
+"""The predictor interface, its helpers, and how the host runs a predictor."""

@@ -1,0 +1,1 @@
+"""Centre bias, gold standard, metrics, calibration and intervals."""

@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True)
+def salzoo_home(tmp_path, monkeypatch):
+    """Every test gets an empty store."""
+    path = tmp_path / "salzoo-home"
+    monkeypatch.setenv("SALZOO_HOME", str(path))
+    return path
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Real recordings and checkpoints, which may not be shipped."""
+    if not os.environ.get("SALZOO_TEST_DATA"):
+        pytest.skip("SALZOO_TEST_DATA is not set")
+    return Path(os.environ["SALZOO_TEST_DATA"])
