@@ -1,0 +1,8 @@
+"""TinyHD: small 3D networks that predict one frame, or a block of 16, from 16 frames."""
+
+import salzoo
+
+
+@salzoo.hookimpl
+def salzoo_models() -> list[salzoo.ModelSpec]:
+    return salzoo.bundled_models(__name__)
