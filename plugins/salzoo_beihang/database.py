@@ -1,0 +1,70 @@
+"""hevc-eye and muvfet, which each keep all their fixations in one `video_database.mat`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+import salzoo
+from salzoo import Clip, Dataset, DatasetRequest, Gaze, VideoInfo
+from salzoo_beihang.fixations import stated_info, to_gaze
+from salzoo_beihang.matlab import read_mat
+
+_RELATED_FOOTAGE = (
+    ("BasketballDrill", "BasketballDrillText", "BasketballDrive"),
+    ("BlowingBubbles", "PartyScene"),
+    ("BQSquare", "BQTerrace"),
+    ("Female", "Male"),
+    ("RaceHorsesC", "RaceHorsesD"),
+)
+_GROUPS = {name: names[0] for names in _RELATED_FOOTAGE for name in names}
+
+
+def load_hevc_eye(request: DatasetRequest) -> Dataset:
+    """Gaze time starts at the first frame; the timestamps in these AVI files are one frame late."""
+    return _load(request, "videos/*.avi", container_clock=False)
+
+
+def load_muvfet(request: DatasetRequest) -> Dataset:
+    """Gaze time is the container's, on which the picture starts up to 2.3 s late."""
+    return _load(request, "raw_videos/*.mp4", container_clock=True)
+
+
+def _load(request: DatasetRequest, pattern: str, container_clock: bool) -> Dataset:
+    tables = (
+        [p for g in ("", "*/") for p in request.root.glob(g + "video_database.mat")] if request.root else []
+    )
+    if len(tables) != 1:
+        raise salzoo.SalzooError(f"{request.root}: expected one video_database.mat, beside {pattern}")
+    table = tables[0]
+    stated = _stated_infos(table)
+    files = {path.stem.replace(" ", ""): path for path in table.parent.glob(pattern)}
+    infos = {name: salzoo.probe(files[name]) if name in files else info for name, info in stated.items()}
+    gaze = salzoo.cached_gaze(
+        __name__, [table], (infos, container_clock), lambda: _read_gaze(table, infos, container_clock)
+    )
+    clips = tuple(
+        Clip(name, infos[name], gaze[name], files.get(name), group=_GROUPS.get(name)) for name in gaze
+    )
+    n_videos = sum(clip.video is not None for clip in clips)
+    note = (
+        f"Found gaze for {len(clips)} of the {len(stated)} listed clips, and video for {n_videos} of those."
+    )
+    return Dataset(request.spec.name, clips, notes=(note,) if n_videos < len(stated) else ())
+
+
+def _stated_infos(table: Path) -> dict[str, VideoInfo]:
+    """In the order by which fixations refer to them."""
+    columns = ("name_list", "size", "frames", "framerate_fps")
+    rows = zip(*read_mat(table, *(f"video_database.videos_info.{column}" for column in columns)), strict=True)
+    return {name: stated_info(width, height, n_frames, fps) for name, (width, height), n_frames, fps in rows}
+
+
+def _read_gaze(table: Path, infos: Mapping[str, VideoInfo], container_clock: bool) -> dict[str, Gaze]:
+    fixations = np.asarray(read_mat(table, "video_database.fixdata")[0], dtype=np.float64)
+    video, rows = fixations[:, 1], np.delete(fixations, 1, axis=1)
+    return {
+        name: to_gaze(info, rows[video == number], info.start if container_clock else 0.0)
+        for number, (name, info) in enumerate(infos.items(), 1)
+        if number in video
+    }
