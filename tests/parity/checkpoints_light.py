@@ -1,7 +1,8 @@
 """Seeded checkpoints of TinyHD and UNISAL, in their published containers."""
 
-import seeded
 import torch
+
+import seeded
 
 
 def tinyhd_checkpoint(folder, variant):

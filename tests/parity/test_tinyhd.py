@@ -1,10 +1,10 @@
-import harness
 import numpy as np
 import pytest
+
+import harness
+import salzoo
 import seeded
 from checkpoints_light import tinyhd_checkpoint
-
-import salzoo
 
 FRAMES = (5, 40, 79)
 
