@@ -5,7 +5,9 @@ from collections.abc import Callable
 from torch import Tensor, nn
 
 from salzoo_tinyhd.encoder import Pyramid
-from salzoo_tinyhd.layers import Bottleneck, enlarge, shuffle, stretch
+from salzoo_tinyhd.layers import Bottleneck, shuffle
+
+_Step = Callable[[Tensor], Tensor]
 
 _HALVE_TIME = {0, 2, 3, 4, 6, 8}
 _SINGLE_HALVE_TIME = {*_HALVE_TIME, 12, 18, *range(20, 26), *range(29, 36)}
@@ -26,18 +28,23 @@ def _widths(reduction: int) -> list[tuple[int, int]]:
     ]
 
 
-class Decoders(nn.ModuleList):
+def _enlarge(*factors: int) -> nn.Module:
+    return nn.Upsample(scale_factor=factors, mode="trilinear", align_corners=True)
+
+
+class Decoders(nn.Module):
     """Each decoder gives logits at the input's size. With `multi`, the last two give them for every frame."""
 
     def __init__(self, multi: bool, reduction: int) -> None:
         super().__init__()
+        self.blocks = nn.ModuleList()
         for index, (inputs, outputs) in enumerate(_widths(reduction)):
             span = 1 if not multi and index in _SINGLE_SPATIAL else 3
             stride = 2 if index in (_HALVE_TIME if multi else _SINGLE_HALVE_TIME) else 1
-            self.append(Bottleneck(inputs, outputs, 2, span, (stride, 1, 1), skip=False))
-        self._multi = multi
+            self.blocks.append(Bottleneck(inputs, outputs, 2, span, (stride, 1, 1), skip=False))
+        self._in_time: _Step = _enlarge(2, 1, 1) if multi else nn.Identity()
         # Both leave the same number of channels, since the narrow networks start from a quarter of them.
-        self._double = shuffle if reduction == 1 else enlarge
+        self._double: _Step = shuffle if reduction == 1 else _enlarge(1, 2, 2)
 
     def hierarchical(self, features: Pyramid) -> list[Tensor]:
         """One map from each level."""
@@ -58,7 +65,7 @@ class Decoders(nn.ModuleList):
         return self._chain(x, 22, self._lift, 23)
 
     def aggregating(self, features: Pyramid) -> Tensor:
-        """Merges neighbouring levels, four times over, until one is left."""
+        """Merges neighbouring levels, again and again, until one is left."""
         a, b, c, d = map(self._lift, features)
         b = b + self._chain(features.a, 24)
         c = c + self._chain(features.b, 25)
@@ -70,9 +77,9 @@ class Decoders(nn.ModuleList):
         i = self._up(g) + self._chain(f, 34)
         return self._chain(self._up(i) + self._chain(h, 35), 36)
 
-    def _chain(self, x: Tensor, *steps: int | Callable[[Tensor], Tensor]) -> Tensor:
+    def _chain(self, x: Tensor, *steps: int | _Step) -> Tensor:
         for step in steps:
-            x = (self[step] if isinstance(step, int) else step)(x)
+            x = (self.blocks[step] if isinstance(step, int) else step)(x)
         return x
 
     def _up(self, x: Tensor) -> Tensor:
@@ -80,6 +87,3 @@ class Decoders(nn.ModuleList):
 
     def _lift(self, x: Tensor) -> Tensor:
         return self._in_time(self._double(x))
-
-    def _in_time(self, x: Tensor) -> Tensor:
-        return stretch(x) if self._multi else x

@@ -43,30 +43,5 @@ def join(parts: Sequence[Tensor]) -> Tensor:
 
 def shuffle(x: Tensor) -> Tensor:
     """A 2× pixel shuffle of each time step."""
-    return _unfolded(nn.functional.pixel_shuffle(_folded(x), 2), len(x))
-
-
-def enlarge(x: Tensor) -> Tensor:
-    """Twice the height and width, linearly, with corners aligned."""
-    doubled = nn.functional.interpolate(_folded(x), scale_factor=2, mode="bilinear", align_corners=True)
-    return _unfolded(doubled, len(x))
-
-
-def stretch(x: Tensor) -> Tensor:
-    """Twice the time steps, linearly, with the ends aligned."""
-    steps = x.movedim(1, -1)
-    length = steps.shape[1]
-    stretched = steps.new_empty(len(steps), 2 * length, *steps.shape[2:])
-    for step in range(2 * length):
-        before, remainder = divmod(step * (length - 1), 2 * length - 1)
-        after = min(before + 1, length - 1)
-        torch.lerp(steps[:, before], steps[:, after], remainder / (2 * length - 1), out=stretched[:, step])
-    return stretched.movedim(-1, 1)
-
-
-def _folded(x: Tensor) -> Tensor:
-    return x.movedim(1, -1).flatten(0, 1).movedim(-1, 1)
-
-
-def _unfolded(x: Tensor, batch: int) -> Tensor:
-    return x.movedim(1, -1).unflatten(0, (batch, -1)).movedim(-1, 1)
+    frames = x.movedim(1, -1).flatten(0, 1).movedim(-1, 1)
+    return nn.functional.pixel_shuffle(frames, 2).movedim(1, -1).unflatten(0, (len(x), -1)).movedim(-1, 1)

@@ -12,7 +12,7 @@ from salzoo_tinyhd.encoder import Encoder
 _LENGTH = 16
 _PREFIXES = {
     "encoder.encoder.": "encoder.",
-    "aggregator.aggregate_adapter.": "decoders.",
+    "aggregator.aggregate_adapter.": "decoders.blocks.",
     "decoder.decoder.0.": "fusion.",
 }
 
