@@ -1,0 +1,92 @@
+"""ViNet-A (Girmaji et al., 2025): SlowFast action features under a grouped decoder."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+import salzoo
+from salzoo_s3d.keys import Rules, renamed
+from salzoo_s3d.sharing import Run, SharingModel, T
+from salzoo_s3d.vinet import doubling
+from salzoo_vinet.slowfast import SPEED_RATIO, SlowFast
+
+_FRAME_STEP = 2
+_RULES: Rules = {
+    r"(slow|fast)_conv1": r"\1_stem.0.0",
+    r"(slow|fast)_bn1": r"\1_stem.0.1",
+    r"(slow|fast)_res(\d)": lambda found: f"{found[1]}.{int(found[2]) - 1}",
+    r"\.conv(\d)": lambda found: f".residual.{int(found[1]) - 1}.0",
+    r"\.bn(\d)": lambda found: f".residual.{int(found[1]) - 1}.1",
+    r"downsample_bn": "shortcut.1",
+    r"downsample": "shortcut",
+    r"Tconv(\d)": lambda found: f"laterals.{int(found[1]) - 1}",
+    r"^neck\.conv_slow": "reduce_slow",
+    r"^neck\.conv_skip(\d)": lambda found: f"reduce_skips.{int(found[1]) - 1}",
+    r"^decoder\.convtsp(\d)": lambda found: f"decoder.{int(found[1]) - 1}",
+}
+
+
+class ViNetA(SharingModel):
+    """It sees every second frame of 64, from `first_offset` on."""
+
+    resize = salzoo.Resize((256, 456), "pillow-bilinear")
+    normalise = salzoo.Normalise((0.45, 0.45, 0.45), (0.225, 0.225, 0.225))
+    history = _FRAME_STEP * SPEED_RATIO
+
+    def __init__(self, first_offset: int) -> None:
+        super().__init__()
+        self.offsets = range(first_offset, first_offset + 32 * _FRAME_STEP, _FRAME_STEP)
+        with torch.device("meta"):
+            self.backbone = SlowFast()
+            self.reduce_slow = _halving_channels(2048)
+            self.reduce_skips = nn.ModuleList(map(_halving_channels, (80, 320, 640, 1280)))
+            self.shuffles = nn.ModuleList([*map(nn.ChannelShuffle, (32, 16, 8)), nn.Identity()])
+            self.decoder = _decoder()
+
+    def translate(self, checkpoint: salzoo.StateDict) -> salzoo.StateDict:
+        return renamed(checkpoint, _RULES)
+
+    def early(self, x: T, run: Run[T]) -> Sequence[T]:
+        return run([self.backbone.slow_stem], x), run([self.backbone.fast_stem], x)
+
+    def late(self, taps: Sequence[Tensor]) -> Tensor:
+        slow, fast, skips = self.backbone(*taps)
+        x: Tensor = self.decoder[0](torch.cat([self.reduce_slow(slow), _folded(fast)], 1))
+        for block, shuffle, reduce, skip in zip(
+            self.decoder[1:5], self.shuffles, reversed(self.reduce_skips), reversed(skips), strict=True
+        ):
+            x = block(shuffle(torch.cat([x, reduce(skip)], 1)))
+        x = self.decoder[5](x)
+        return x[:, 0, 0]
+
+
+def _folded(fast: Tensor) -> Tensor:
+    """Each channel's two halves in time become neighbouring channels, and pairs of steps are max-pooled."""
+    halves = fast.movedim(1, -1).unflatten(1, (2, -1, 2)).amax(3)
+    return torch.stack(halves.unbind(1), -1).flatten(-2).movedim(-1, 1)
+
+
+def _halving_channels(channels: int) -> nn.Sequential:
+    return nn.Sequential(nn.Conv3d(channels, channels // 2, 1, bias=False), nn.ReLU())
+
+
+def _conv(inputs: int, outputs: int, groups: int, steps: int = 3) -> tuple[nn.Module, nn.Module]:
+    """A kernel of 3 steps keeps the length in time, and one of 2 halves it."""
+    stride, padding = (1, 1) if steps == 3 else (2, 0)
+    conv = nn.Conv3d(inputs, outputs, (steps, 3, 3), (stride, 1, 1), (padding, 1, 1), 1, groups, bias=False)
+    return conv, nn.ReLU()
+
+
+def _decoder() -> nn.ModuleList:
+    readout = nn.Conv3d(16, 16, 1, bias=False), nn.ReLU(), nn.Conv3d(16, 1, 1), nn.Sigmoid()
+    return nn.ModuleList(
+        [
+            nn.Sequential(*_conv(1536, 640, 32)),
+            nn.Sequential(*_conv(1280, 320, 16), nn.Upsample((8, 32, 57), mode="trilinear")),
+            nn.Sequential(*_conv(640, 160, 8), doubling()),
+            nn.Sequential(*_conv(320, 40, 8)),
+            nn.Sequential(*_conv(80, 64, 4, steps=2), doubling()),
+            nn.Sequential(*_conv(64, 32, 2, steps=2), doubling(), *_conv(32, 16, 1, steps=2), *readout),
+        ]
+    )
