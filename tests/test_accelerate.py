@@ -52,6 +52,10 @@ CONVOLUTIONS = {
     "reflected": lambda: nn.Conv2d(6, 12, 3, padding=1, padding_mode="reflect"),
     "weight norm": lambda: nn.utils.parametrizations.weight_norm(nn.Conv2d(6, 12, 3)),
     "transposed": lambda: nn.ConvTranspose2d(6, 12, 4, 2, 1),
+    "transposed in groups": lambda: nn.ConvTranspose2d(6, 12, 3, 2, groups=2),
+    "transposed in 3D": lambda: nn.ConvTranspose3d(
+        6, 4, (2, 3, 3), (1, 2, 3), (0, 1, 1), (0, 1, 2), dilation=2
+    ),
     "spatial": lambda: nn.Conv3d(6, 12, (1, 3, 3), (1, 2, 2), (0, 1, 1)),
     "temporal": lambda: nn.Conv3d(6, 12, (3, 1, 1), (2, 1, 1), (1, 0, 0)),
     "depthwise": lambda: nn.Conv3d(6, 6, 3, (2, 1, 1), 1, groups=6),
@@ -69,6 +73,12 @@ def test_convolution_norm_and_activation_equal_the_plain_ones(kind, activation):
     for shape in [(2, 6, 5, 7, 9), (1, 6, 1, 4, 4)]:
         x = 8 * torch.randn(*shape[:2], *shape[-axes:])
         assert_close(fast(x), plain(x))
+        assert_close(fast(x.requires_grad_()), plain(x))
+
+
+def test_transposed_convolution_takes_an_output_size():
+    plain, x = frozen(nn.ConvTranspose2d(3, 2, 3, 2)), pictures()
+    assert_close(accelerated(plain)(x, output_size=(20, 24)), plain(x, output_size=(20, 24)))
 
 
 def test_norm_without_weights_and_input_without_a_batch():

@@ -44,4 +44,5 @@ def join(parts: Sequence[Tensor]) -> Tensor:
 def shuffle(x: Tensor) -> Tensor:
     """A 2× pixel shuffle of each time step."""
     frames = x.movedim(1, -1).flatten(0, 1).movedim(-1, 1)
-    return nn.functional.pixel_shuffle(frames, 2).movedim(1, -1).unflatten(0, (len(x), -1)).movedim(-1, 1)
+    shuffled = nn.functional.pixel_shuffle(frames, 2).movedim(1, -1)
+    return torch.unflatten(shuffled, 0, (len(x), -1)).movedim(-1, 1)

@@ -39,7 +39,7 @@ class Unisal(salzoo.StreamModel):
     """The network with the norms, priors and head of one `domain`. SALICON's has no GRU."""
 
     output = "logits"
-    encode_batch_size = 1
+    batch_size = 4
 
     def __init__(self, domain: str) -> None:
         super().__init__()

@@ -1,13 +1,21 @@
 """Faster ways to compute layers that have weights. Each prepares its weights on first use."""
 
 from functools import cached_property
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
-from salzoo.models.accelerate.base import Forward, channels_last, needs_gradient, on_onednn, without_autocast
+from salzoo.models.accelerate.base import (
+    Forward,
+    InFloat32,
+    channels_last,
+    needs_gradient,
+    on_onednn,
+    without_autocast,
+)
 
-Conv = nn.Conv2d | nn.Conv3d
+Conv = nn.Conv2d | nn.Conv3d | nn.ConvTranspose2d | nn.ConvTranspose3d
 Norm = nn.BatchNorm2d | nn.BatchNorm3d
 
 _FUSED: dict[type, tuple[str, list[float]]] = {
@@ -25,14 +33,16 @@ def fusable(activation: nn.Module) -> bool:
 
 
 class FastConv(Forward[Conv]):
-    """A convolution, with any batch norm and activation that follow it."""
+    """A convolution, perhaps transposed, with any batch norm and activation that follow it."""
 
     def __init__(
         self, conv: Conv, dtype: torch.dtype, norm: Norm | None = None, activation: nn.Module | None = None
     ) -> None:
         super().__init__(conv)
         self._dtype, self._norm, self._activation = dtype, norm, activation
-        self._geometry = conv.padding, conv.stride, conv.dilation, conv.groups
+        paddings = (conv.padding, conv.output_padding) if conv.transposed else (conv.padding,)
+        self._geometry = *paddings, conv.stride, conv.dilation, conv.groups
+        self._operation = "convolution_transpose" if conv.transposed else "convolution"
         self._packed: dict[torch.Size, Tensor] = {}
 
     @cached_property
@@ -40,35 +50,50 @@ class FastConv(Forward[Conv]):
         weight: Tensor = self.layer.weight
         bias: Tensor | None = self.layer.bias
         if norm := self._norm:
-            assert norm.running_mean is not None and norm.running_var is not None
+            mean, variance = norm.running_mean, norm.running_var
+            assert mean is not None and variance is not None
             weight, bias = nn.utils.fuse_conv_bn_weights(
-                weight, bias, norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
+                weight, bias, mean, variance, norm.eps, norm.weight, norm.bias, self.layer.transposed
             )
         return channels_last(weight.to(self._dtype)), bias
 
-    def __call__(self, input: Tensor) -> Tensor:
+    def __call__(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
+        if output_size is not None:
+            sized = InFloat32(self.layer) if self._dtype == torch.float32 else self.plain
+            return cast(Tensor, sized(input, output_size))
         weight, bias = self._folded
         if input.dim() < weight.dim():
             return self(input[None])[0]
         x = channels_last(input.to(self._dtype))
         if on_onednn(weight) and not needs_gradient(x):
-            # The bias stays in float32: rounding it would shift a whole channel the same way.
-            name, scalars = _FUSED.get(type(self._activation), ("none", []))
-            fused: Tensor = torch.ops.mkldnn._convolution_pointwise(
-                x, self._pack(x.shape), bias, *self._geometry, name, scalars, ""
-            )
-            return fused
+            return self._fused(x, bias)
+        conv, bias = self.layer, None if bias is None else bias.to(self._dtype)
+        shape: Any = (
+            conv.stride,
+            conv.padding,
+            conv.dilation,
+            conv.transposed,
+            conv.output_padding,
+            conv.groups,
+        )
         with without_autocast(x):
-            y: Tensor = self.layer._conv_forward(x, weight, None if bias is None else bias.to(self._dtype))
+            y = torch.convolution(x, weight, bias, *shape)
         return self._activation(y) if self._activation else y
+
+    def _fused(self, x: Tensor, bias: Tensor | None) -> Tensor:
+        """The bias stays in float32: rounding it would shift a whole channel the same way."""
+        name, scalars = _FUSED.get(type(self._activation), ("none", []))
+        convolve = getattr(torch.ops.mkldnn, f"_{self._operation}_pointwise")
+        y: Tensor = convolve(x, self._pack(x.shape), bias, *self._geometry, name, scalars, "")
+        return y
 
     def _pack(self, shape: torch.Size) -> Tensor:
         """The best layout of the weights depends on the input's shape."""
         if shape not in self._packed:
             if len(self._packed) >= _SHAPES_KEPT:
                 self._packed.clear()
-            weight = self._folded[0]
-            self._packed[shape] = torch.ops.mkldnn._reorder_convolution_weight(weight, *self._geometry, shape)
+            reorder = getattr(torch.ops.mkldnn, f"_reorder_{self._operation}_weight")
+            self._packed[shape] = reorder(self._folded[0], *self._geometry, shape)
         return self._packed[shape]
 
 

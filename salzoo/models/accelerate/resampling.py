@@ -88,7 +88,7 @@ class FastUpsample(Forward[nn.Upsample]):
         if frames.is_cpu and frames.shape[1] < _FEW_CHANNELS and frames.element_size() < 4:
             frames = frames.float()
         frames = interpolate(frames, size, scale, "bilinear", *self._options()).to(steps.dtype)
-        return frames.movedim(1, -1).unflatten(0, steps.shape[:2])
+        return torch.unflatten(frames.movedim(1, -1), 0, steps.shape[:2])
 
     def _in_time(self, steps: Tensor) -> Tensor:
         length = steps.shape[1]

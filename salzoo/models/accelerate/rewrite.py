@@ -5,7 +5,7 @@ each layer's own output, and only calling a whole `nn.Sequential` runs its layer
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeGuard
+from typing import Any, TypeGuard, get_args
 
 import torch
 from torch import nn
@@ -117,13 +117,15 @@ def _plain_sequence(module: nn.Module) -> bool:
 
 
 def _plain_conv(module: nn.Module) -> TypeGuard[Conv]:
-    if not isinstance(module, Conv) or type(module) not in (nn.Conv2d, nn.Conv3d):
+    if not isinstance(module, Conv) or type(module) not in get_args(Conv):
         return False
+    if module.transposed and module.groups > 1:
+        return False  # its weights have no axis of output channels to fold a norm into
     return module.padding_mode == "zeros" and not isinstance(module.padding, str) and _frozen(module)
 
 
 def _foldable(module: nn.Module) -> TypeGuard[Norm]:
-    if not isinstance(module, Norm) or type(module) not in (nn.BatchNorm2d, nn.BatchNorm3d):
+    if not isinstance(module, Norm) or type(module) not in get_args(Norm):
         return False
     return (
         module.running_var is not None and not module.training and _frozen(module) and not _observed(module)
