@@ -2,6 +2,9 @@
 
 # ruff: noqa: F401
 # mypy: implicit-reexport
+from salzoo.catalogue.fetching import fetch
+from salzoo.catalogue.listing import info, list_datasets, list_models, list_plugins
+from salzoo.catalogue.storage import cache_usage, clear_cache
 from salzoo.core.errors import SalzooError, some
 from salzoo.core.fetch import fetch_file
 from salzoo.core.files import atomic, digest, lock, read_json, write_json
@@ -10,14 +13,19 @@ from salzoo.core.hooks import hookimpl
 from salzoo.core.progress import notify, progress
 from salzoo.core.registry import bundled_datasets, bundled_models
 from salzoo.core.specs import DatasetSpec, ModelSpec, Source, Tree
-from salzoo.data.cache import cached_gaze
+from salzoo.data.cache import cached_gaze, cached_table
 from salzoo.data.dataset import Clip, Dataset, DatasetRequest
 from salzoo.data.folder.reader import FolderFile, read_folder, read_listing
 from salzoo.data.gaze import Gaze, gaze_from_fixations, gaze_from_frames, gaze_from_samples
 from salzoo.data.opening import load_dataset
 from salzoo.data.probe import VideoInfo, numbered_images, probe
 from salzoo.data.video import Video
-from salzoo.models.accelerate import keep_float32
+from salzoo.evaluation.evaluate import evaluate
+from salzoo.evaluation.result import Result
+from salzoo.evaluation.slurm import Slurm
+from salzoo.evaluation.stored import stored_results
+from salzoo.export.predict import predict
+from salzoo.models.accelerate import attention, keep_float32
 from salzoo.models.checkpoint import StateDict, load_strictly, read_checkpoint
 from salzoo.models.loading import load_model
 from salzoo.models.predictor import DensityBatch, Ensemble, Predictor, Trainable

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from salzoo.core import archives
@@ -24,24 +24,34 @@ def stored_path(source: Source, spec: Spec) -> Path:
     return folder / digest(source.url or source.page, source.filename, source.member) / name
 
 
+def is_fetched(source: Source, spec: Spec) -> bool:
+    """Whether `fetch_file` needs no network."""
+    if stored_path(source, spec).exists():
+        return True
+    if _on_hub(source) and not source.member:
+        with suppress(DownloadError):
+            return hub_file(str(source.url), offline=True).exists()
+    return False
+
+
 def fetch_file(source: Source, spec: Spec) -> Path:
     """One of a spec's files, downloaded if need be. Its checksum is verified on every use."""
     path = stored_path(source, spec)
     with by_hand_on_failure(source, spec):
         if not path.exists():
-            if source.url and source.url.startswith("hf:") and not source.member:
-                path = hub_file(source.url)
+            if _on_hub(source) and not source.member:
+                path = hub_file(str(source.url))
             else:
                 _download_file(source, spec, path)
-        if not source.member and (fault := checksum_fault(source, path)):
+        if source.has_checksum and (fault := checksum_fault(source, path)):
             raise DownloadError(f"{path} is there, but {fault}; delete it to have it fetched again")
     return path
 
 
 def fetch_archive(source: Source, spec: Spec) -> Path:
     """The archive that `source` names, downloaded once however many members are wanted of it."""
-    if source.url and source.url.startswith("hf:"):
-        return hub_file(source.url)
+    if _on_hub(source):
+        return hub_file(str(source.url))
     path = home("downloads") / digest(source.url, source.filename) / source.filename
     download_once(source, spec, path)
     return path
@@ -97,16 +107,18 @@ def located(sources: Mapping[str, Source], given: Path) -> Iterator[dict[str, Pa
         yield {_role_of(given, sources): given}
 
 
-def verify(source: Source, path: Path) -> None:
-    """Refuse a file that is not the published one, as far as a checksum can tell."""
-    if not source.member and (fault := checksum_fault(source, path)):
+def verify(source: Source, path: Path) -> bool:
+    """Refuse a file that is not the published one. False if there is no checksum to tell by."""
+    if source.has_checksum and (fault := checksum_fault(source, path)):
         raise SalzooError(f"{path} is not the published {source.filename}: {fault}.")
+    return source.has_checksum
 
 
-def store(source: Source, spec: Spec, path: Path) -> None:
+def store(source: Source, spec: Spec, path: Path) -> Path:
     """Copy a file to where `fetch_file` looks."""
     with atomic(stored_path(source, spec)) as scratch:
         shutil.copyfile(path, scratch)
+    return stored_path(source, spec)
 
 
 def _download_file(source: Source, spec: Spec, path: Path) -> None:
@@ -142,10 +154,13 @@ def _role_of(path: Path, sources: Mapping[str, Source]) -> str:
     if len(sources) == 1:
         return next(iter(sources))
     for role, source in sources.items():
-        has_checksum = source.sha256 or source.git_sha1
-        if path.name == source.filename or (has_checksum and not checksum_fault(source, path)):
+        if path.name == source.filename or (source.has_checksum and not checksum_fault(source, path)):
             return role
     raise SalzooError(f"{path} is none of {', '.join(source.filename for source in sources.values())}.")
+
+
+def _on_hub(source: Source) -> bool:
+    return (source.url or "").startswith("hf:")
 
 
 def _pattern(source: Source) -> str:

@@ -27,6 +27,11 @@ class Source(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     member: str | None = None
     """If the file is an archive, a pattern for the one member wanted. Letter case is ignored."""
 
+    @property
+    def has_checksum(self) -> bool:
+        """Whether the file wanted can be verified. With `member`, a checksum is the archive's."""
+        return bool(self.sha256 or self.git_sha1) and not self.member
+
 
 class Tree(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Files of a git repository at one commit: their base URL, and each path's blob SHA-1."""

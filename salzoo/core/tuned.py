@@ -8,7 +8,7 @@ import msgspec
 
 from salzoo.core.errors import SalzooError
 from salzoo.core.home import home
-from salzoo.core.specs import NAME_PATTERN
+from salzoo.core.specs import NAME_PATTERN, ModelSpec
 
 FORMAT = 1
 RECORD_FILE = "salzoo.json"
@@ -37,6 +37,13 @@ class TunedRecord(msgspec.Struct, frozen=True, kw_only=True):
     def label(self) -> str:
         """The name that users type."""
         return f"{self.base.partition(':')[0]}:{self.tag}"
+
+
+def tuned_spec(base: ModelSpec, record: TunedRecord) -> ModelSpec:
+    """The spec of a fine-tuned model."""
+    return msgspec.structs.replace(
+        base, variant=record.tag, options=record.options, files={}, verified="fine-tuned"
+    )
 
 
 def tuned_folder(label: str) -> Path | None:

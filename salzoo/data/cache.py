@@ -4,14 +4,17 @@ import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from salzoo.core.code import host_digest, plugin_digest
-from salzoo.core.files import atomic, digest, stamp
+from salzoo.core.files import atomic, digest, remembered, stamp
 from salzoo.core.home import home
 from salzoo.data.gaze import Gaze
+
+T = TypeVar("T")
 
 
 def cached_gaze(
@@ -30,6 +33,13 @@ def cached_gaze(
     with atomic(path) as scratch:
         _save(scratch, tables)
     return tables
+
+
+def cached_table(package: str, files: Sequence[Path], kind: type[T], read: Callable[[], T]) -> T:
+    """`read()`, a small JSON-like value of type `kind`, reused until `files` or the caller's code changes."""
+    return remembered(
+        "tables", (plugin_digest(package), [stamp(file) for file in files], repr(kind)), kind, read
+    )
 
 
 def _save(path: Path, tables: Mapping[str, Gaze]) -> None:

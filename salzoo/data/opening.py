@@ -50,6 +50,12 @@ def registered(dataset: str | Path) -> DatasetSpec | None:
     return None if not known and Path(dataset).is_dir() else find_dataset(dataset)
 
 
+def dataset_name(dataset: str | Path) -> str:
+    """What finds the dataset from anywhere: its registered name, or its folder's absolute path."""
+    spec = registered(dataset)
+    return spec.name if spec else str(Path(dataset).expanduser().resolve())
+
+
 def _folder(path: str | Path) -> Path:
     folder = Path(path).expanduser()
     if not folder.is_dir():

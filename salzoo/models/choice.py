@@ -14,7 +14,7 @@ from salzoo.core.code import host_digest, library_version, plugin_digest
 from salzoo.core.discovery import find_model, plugins
 from salzoo.core.download import checksum_fault, hub_file
 from salzoo.core.errors import SalzooError, some
-from salzoo.core.fetch import fetch_file
+from salzoo.core.fetch import fetch_file, is_fetched
 from salzoo.core.files import digest, sha256
 from salzoo.core.specs import ModelSpec
 
@@ -36,6 +36,8 @@ class Choice:
     record: tuned.TunedRecord | None = None
     maps: Path | None = None
     """The folder, if these are precomputed maps."""
+    origin: str | None = None
+    """Where it lies, if its label does not find it."""
     given: frozenset[str] = frozenset()
     """The roles that `--weights` filled."""
 
@@ -67,17 +69,21 @@ class Choice:
 
     def _is_published(self, role: str, path: Path) -> bool:
         source = self.spec.files[role]
-        if (source.sha256 or source.git_sha1) and not source.member:
+        if source.has_checksum:
             return not checksum_fault(source, path)
         return role not in self.given
 
 
-def choose(names: Sequence[str | Path], weights: Weights = None) -> list[Choice]:
+def choose(names: Sequence[str | Path], weights: Weights = None, download: bool = True) -> list[Choice]:
     """Look up models, and find or download their files. Every name is checked before anything is downloaded."""
     choices = [look_up(name) for name in names]
     if len({choice.label for choice in choices}) < len(choices):
         raise SalzooError(f"A model is named twice among {some(choice.label for choice in choices)}.")
     assigned = _assign(choices, weights)
+    for leaf in (leaf for choice in choices for leaf in leaves(choice) if not download):
+        for role, source in leaf.spec.files.items():
+            if (leaf.label, role) not in assigned and not is_fetched(source, leaf.spec):
+                raise SalzooError(f"The files of {leaf.label} are not here. Run: salzoo fetch {leaf.label}")
     return [_with_files(choice, assigned) for choice in choices]
 
 
@@ -107,12 +113,12 @@ def _from_folder(folder: Path) -> Choice:
     if not folder.is_dir():
         raise SalzooError(f"{folder} is neither a model's name nor a folder.")
     if (folder / tuned.RECORD_FILE).exists():
-        return _from_tuned(folder)
+        return replace(_from_tuned(folder), origin=str(folder.resolve()))
     folder = folder.resolve()
     spec = ModelSpec(
         name="maps", loader="salzoo.models.maps:PrecomputedMaps", options={"folder": str(folder)}
     )
-    return Choice(f"maps:{folder.name}", spec, maps=folder)
+    return Choice(f"maps:{folder.name}", spec, maps=folder, origin=str(folder))
 
 
 def _from_hub(text: str) -> Choice:
@@ -127,8 +133,7 @@ def _from_tuned(folder: Path) -> Choice:
     record, weights = tuned.read_record(folder), folder / tuned.WEIGHTS_FILE
     if not weights.exists() or sha256(weights) != record.sha256:
         raise SalzooError(f"{weights} is missing, or is not the file that {tuned.RECORD_FILE} describes.")
-    base = find_model(record.base)
-    spec = msgspec.structs.replace(base, variant=record.tag, options=record.options, files={})
+    spec = tuned.tuned_spec(find_model(record.base), record)
     return Choice(record.label, spec, {TUNED_ROLE: weights}, record=record)
 
 
@@ -147,7 +152,8 @@ def _from_script(file: Path, attribute: str) -> Choice:
     plugin_digest(spec.loader)  # before the import, which then sees any edit
     offsets = getattr(spec.load(), "offsets", None)
     past, future = (None, 0) if offsets is None else (max(-min(offsets), 0), max(*offsets, 0))
-    return Choice(f"{file.name}:{attribute}", msgspec.structs.replace(spec, past=past, future=future))
+    spec = msgspec.structs.replace(spec, past=past, future=future)
+    return Choice(f"{file.name}:{attribute}", spec, origin=f"{file.resolve()}:{attribute}")
 
 
 def _assign(choices: Sequence[Choice], weights: Weights) -> dict[tuple[str, str], Path]:

@@ -1,0 +1,5 @@
+"""`python -m salzoo`."""
+
+from salzoo.cli import main
+
+main()

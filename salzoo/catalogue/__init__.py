@@ -1,0 +1,1 @@
+"""What is registered and what is stored: listing, fetching and clearing."""

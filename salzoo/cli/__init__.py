@@ -1,0 +1,72 @@
+"""The command line. Each command parses, calls one function, and prints. Heavy imports wait until it runs."""
+
+import errno
+import functools
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from salzoo.cli import catalogue, predict, run
+from salzoo.core.code import library_version
+from salzoo.core.errors import SalzooError
+from salzoo.core.progress import notify
+from salzoo.core.table import printable
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "list": catalogue.list_,
+    "info": catalogue.info,
+    "fetch": catalogue.fetch,
+    "run": run.run,
+    "predict": predict.predict,
+    "cache": catalogue.cache,
+}
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"salzoo {library_version('salzoo')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """A zoo of video saliency models with one shared evaluator."""
+
+
+def _guarded(command: Callable[..., None]) -> Callable[..., None]:
+    """Faults that are not salzoo's own end in one message, with no traceback."""
+
+    @functools.wraps(command)
+    def guarded(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+        except KeyboardInterrupt:
+            notify("Stopped. Finished work is kept; repeat the command to resume.")
+            raise typer.Exit(130) from None
+        except BrokenPipeError:
+            raise
+        except (SalzooError, OSError) as error:
+            full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+            advice = (
+                "\nFinished work is kept. Free some space (see `salzoo cache`) and repeat the command." * full
+            )
+            notify("\n".join(map(printable, f"Error: {error}{advice}".splitlines())))
+            raise typer.Exit(2) from None
+
+    return guarded
+
+
+for _name, _command in _COMMANDS.items():
+    app.command(_name)(_guarded(_command))
+
+
+def main() -> None:
+    """The `salzoo` program."""
+    app(prog_name="salzoo")

@@ -1,0 +1,88 @@
+"""Arguments and options that several commands share, and how their text is read."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from salzoo.core.errors import SalzooError
+
+
+def model_names(incomplete: str) -> list[str]:
+    """Completes the last name of a list."""
+    from salzoo.catalogue.listing import model_labels
+
+    done, comma, last = incomplete.rpartition(",")
+    return [done + comma + label for label in model_labels() if label.startswith(last)]
+
+
+def dataset_names(incomplete: str) -> list[str]:
+    """Completes a dataset's name."""
+    from salzoo.core.discovery import plugins
+
+    return sorted(
+        spec.name for plugin in plugins() for spec in plugin.datasets if spec.name.startswith(incomplete)
+    )
+
+
+def any_names(incomplete: str) -> list[str]:
+    """Completes a model's or a dataset's name."""
+    return model_names(incomplete) + dataset_names(incomplete)
+
+
+_MODEL = "NAME, NAME:VARIANT, file.py:Class, hf:OWNER/REPO, or a folder of maps or of tuned weights."
+Model = Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL, autocompletion=model_names)]
+Models = Annotated[str, typer.Argument(metavar="MODEL[,MODEL…]", help=_MODEL, autocompletion=model_names)]
+Dataset = Annotated[
+    str,
+    typer.Argument(
+        metavar="DATASET", help="A name, or the folder of your own study.", autocompletion=dataset_names
+    ),
+]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="A model or a dataset.", autocompletion=any_names)]
+
+Data = Annotated[Path | None, typer.Option(metavar="PATH", help="Where a registered dataset already lies.")]
+Split = Annotated[str | None, typer.Option(help="By default val, else test if it has gaze, else all.")]
+Videos = Annotated[str | None, typer.Option(metavar="A,B", help="Only these videos.")]
+Every = Annotated[int, typer.Option(metavar="N", help="Only frames N//2, N//2 + N, and so on.")]
+Protocol = Annotated[str, typer.Option(help="salzoo, saltempto or dhf1k.")]
+Static = Annotated[
+    bool, typer.Option("--static", help="Repeat each frame through the model's whole context.")
+]
+Weights = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[ROLE=]PATH", help="A file in place of the published one. ROLE names a model or a file."
+    ),
+]
+Device = Annotated[
+    str | None, typer.Option(help="cpu, cuda, cuda:N or mps. By default CUDA if there is one.")
+]
+Precision = Annotated[str, typer.Option(help="auto, fp32, bf16 or fp16.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the table.")]
+
+
+def items(text: str | None) -> list[str] | None:
+    """A list separated by commas."""
+    return None if text is None else [item.strip() for item in text.split(",") if item.strip()]
+
+
+def weights_by_role(given: list[str] | None) -> dict[str, str]:
+    """From repeated `--weights`. An existing file whose name holds `=` is still a file."""
+    roles: dict[str, str] = {}
+    for text in given or ():
+        named = None if Path(text).exists() else re.fullmatch(r"([\w.:-]+)=(.+)", text)
+        role, path = named.groups() if named else ("network", text)
+        if role in roles:
+            raise SalzooError(
+                f"--weights gives two files for '{role}'. Write ROLE=PATH, with a role for each."
+            )
+        roles[role] = path
+    return roles
+
+
+def print_json(value: object) -> None:
+    """Indented, on standard output."""
+    print(msgspec.json.format(msgspec.json.encode(value, enc_hook=str), indent=2).decode())

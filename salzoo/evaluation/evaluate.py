@@ -1,0 +1,101 @@
+"""The main job: score models on a dataset."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypedDict, Unpack, overload
+
+from salzoo.core.errors import SalzooError
+from salzoo.evaluation.describe import manifests
+from salzoo.evaluation.fitted import split_baselines, video_baselines
+from salzoo.evaluation.manifest import write_manifest
+from salzoo.evaluation.plan import Plan
+from salzoo.evaluation.request import Request
+from salzoo.evaluation.result import Result
+from salzoo.evaluation.slurm import Slurm, submit
+from salzoo.models.choice import Weights
+
+
+class Options(TypedDict, total=False):
+    """The keyword arguments of `evaluate`."""
+
+    data: str | Path | None
+    split: str | None
+    weights: Weights
+    videos: Sequence[str] | None
+    every: int
+    subset: str | None
+    metrics: Sequence[str] | None
+    protocol: str
+    calibrate: bool | None
+    static: bool
+    gold_model: str | Path | None
+    device: str | None
+    precision: str
+    slurm: Slurm | None
+
+
+@overload
+def evaluate(model: str | Path, dataset: str | Path, **options: Unpack[Options]) -> Result: ...
+@overload
+def evaluate(
+    model: list[str] | list[str | Path], dataset: str | Path, **options: Unpack[Options]
+) -> list[Result]: ...
+def evaluate(
+    model: str | Path | list[str] | list[str | Path], dataset: str | Path, **options: Unpack[Options]
+) -> Result | list[Result]:
+    """Score a model, or a list of models that then share decoding and baselines. Stored work is not repeated.
+
+    Args:
+        model: `name`, `name:variant`, `file.py:Class`, `hf:OWNER/REPO`, or a folder of maps or tuned weights.
+        dataset: A name or a folder.
+        data: Where a registered dataset already lies.
+        split: By default `val`, else `test` if it has gaze, else all videos.
+        weights: A file in place of the published one, or files by role or model.
+        videos: Only these.
+        every: Only every Nth frame.
+        subset: Only a selection of frames that the dataset names.
+        metrics: Only these. LL, IG and IGE cost next to nothing.
+        protocol: `salzoo`, `saltempto` or `dhf1k`.
+        calibrate: Fit a blur, a nonlinearity and a centre term. By default only for the LL of 8-bit maps.
+        static: Repeat each frame through the model's whole context.
+        gold_model: A model to add to the `saltempto` protocol's gold standard.
+        device: By default CUDA if there is one.
+        precision: `auto`, `fp32`, `bf16` or `fp16`.
+        slurm: Run on a cluster, and wait for it.
+    """
+    slurm = options.pop("slurm", None)
+    single = isinstance(model, str | Path)
+    given = {name: _plain(name, value) for name, value in options.items() if value is not None}
+    results = run(Request(_plain("models", model), _plain("dataset", dataset), **given), slurm)  # type: ignore[arg-type]
+    return results[0] if single else results
+
+
+def run(request: Request, slurm: Slurm | None = None) -> list[Result]:
+    """One result for each model of the request."""
+    plan = Plan(slurm.adapt(request) if slurm else request)
+    baselines = split_baselines(plan.study)
+    if pending := [task for task in plan.tasks if plan.missing(task)]:
+        if slurm:
+            for task in pending:
+                video_baselines(plan.study, baselines, task.clip)
+            submit(plan, pending, slurm)
+        else:
+            from salzoo.evaluation.worker import work
+
+            work(plan, pending, baselines.sigma)
+    results = []
+    for manifest in manifests(plan, baselines):
+        write_manifest(manifest)
+        result = Result.read(manifest, request.metrics)
+        if result is None:
+            raise SalzooError("Records were deleted from the store during the run. Repeat it.")
+        results.append(result)
+    return results
+
+
+def _plain(name: str, value: object) -> object:
+    """As `Request` holds it: lists as tuples, and paths as text that cannot be taken for a name."""
+    if name in ("models", "videos", "metrics"):
+        items = value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
+        return tuple(str(item).lower() if name == "metrics" else _plain("", item) for item in items)
+    return str(value.absolute()) if isinstance(value, Path) else value

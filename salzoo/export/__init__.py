@@ -1,0 +1,1 @@
+"""Writes predictions to files: densities, images and overlay videos."""

@@ -1,0 +1,53 @@
+"""The metrics, and the named sets of conventions under which they are computed."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from salzoo.core.errors import unknown
+
+METRICS = {
+    "ll": "LL",
+    "ig": "IG",
+    "ige": "IGE",
+    "auc": "AUC",
+    "sauc": "sAUC",
+    "nss": "NSS",
+    "cc": "CC",
+    "sim": "SIM",
+    "kld": "KLD",
+}
+"""Each metric's key and its name in tables."""
+
+MAP_METRICS = ("auc", "sauc", "nss", "cc", "sim", "kld")
+"""Those that need the density at every pixel. LL, and so IG and IGE, are always computed."""
+
+Convention = Literal["mit", "judd"]
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """`version` rises exactly when a definition changes."""
+
+    name: str
+    version: int
+    convention: Convention = "mit"
+    """`mit` counts every gaze point. `judd` scores binary fixation maps, and averages over frames."""
+    per_frame_gold: bool = False
+    """Whether IGE is taken against the ceiling that sees no neighbouring frames."""
+
+
+PROTOCOLS = {
+    protocol.name: protocol
+    for protocol in (
+        Protocol("salzoo", 1),
+        Protocol("saltempto", 1, per_frame_gold=True),
+        Protocol("dhf1k", 1, convention="judd"),
+    )
+}
+
+
+def find_protocol(name: str) -> Protocol:
+    """A protocol by name."""
+    if name not in PROTOCOLS:
+        raise unknown("protocol", name, PROTOCOLS)
+    return PROTOCOLS[name]
