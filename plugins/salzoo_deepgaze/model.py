@@ -1,0 +1,127 @@
+"""DeepGaze MR: a pointwise readout of VGG-19 features that are averaged over 16 frames."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+
+import torch
+from torch import Tensor, nn
+from torchvision.models import vgg
+
+import salzoo
+from salzoo_deepgaze.finaliser import Finaliser
+
+_LONGEST_SIDE = 1280
+_STRIDE = 16
+
+
+class DeepGazeMR(salzoo.WindowModel, salzoo.Trainable):
+    """Training the readout includes the weight of the centre bias, as it did for the authors."""
+
+    offsets = range(-15, 1)
+    output = "logits"
+    encode_batch_size = 1
+    parts = MappingProxyType({"readout": 1e-3})
+
+    def __init__(self) -> None:
+        super().__init__()
+        with torch.device("meta"):
+            self.features = vgg.make_layers(vgg.cfgs["E"][:-1])
+            self.readout = salzoo.keep_float32(_readout())
+            self.finalizer = Finaliser()
+        self.own_centerbias: Tensor | None
+        self.register_buffer("own_centerbias", None, persistent=False)
+
+    def load_weights(self, files: Mapping[str, Path]) -> None:
+        super().load_weights(files)
+        self.own_centerbias = _read_centerbias(files["centerbias"])
+
+    def translate(self, checkpoint: salzoo.StateDict) -> salzoo.StateDict:
+        return {
+            key.removeprefix("features.vgg."): tensor.flatten() if key.endswith(".grid") else tensor
+            for key, tensor in checkpoint.get("model_state_dict", checkpoint).items()
+        }
+
+    def resize_for(self, video: salzoo.Video) -> salzoo.Resize | None:
+        size = _working_size(video)
+        return None if size == (video.height, video.width) else salzoo.Resize(size)
+
+    def window(self, frame: int, n_frames: int) -> Sequence[int]:
+        """Near the start, only the frames that there are."""
+        return range(max(frame + self.offsets[0], 0), frame + 1)
+
+    def encode(self, frames: Tensor) -> Tensor:
+        features: Tensor = self.features(frames)
+        return features
+
+    def outputs(self, windows: Iterator[salzoo.Window]) -> Iterator[Tensor]:
+        return (self(_average(window)[None]) for window in windows)
+
+    def forward(self, averages: Tensor) -> Tensor:
+        """Priority maps, from each window's average features."""
+        with torch.autocast(averages.device.type, enabled=False):
+            priority: Tensor = self.readout(averages)
+        return priority[:, 0]
+
+    def finish(self, outputs: Tensor, video: salzoo.Video) -> Tensor:
+        logits: Tensor = self.finalizer(outputs, self._centerbias(video), _working_size(video))
+        return logits
+
+    def trainable_parameters(self, part: str) -> Iterable[nn.Parameter]:
+        return [*self.readout.parameters(), *self.finalizer.parameters()]
+
+    def frozen_features(self, video: salzoo.Video, frames: Sequence[int], part: str) -> Iterator[Tensor]:
+        return map(_average, self.windows(video, frames))
+
+    def head(self, features: Tensor, video: salzoo.Video, part: str) -> Tensor:
+        return self.finish(self(features), video)
+
+    def _centerbias(self, video: salzoo.Video) -> Tensor:
+        if video.centerbias is not None:
+            return torch.tensor(video.centerbias, dtype=torch.float32, device=self.device)
+        if self.own_centerbias is None:
+            raise salzoo.SalzooError("it needs a centre bias, and neither the video nor its weights have one")
+        return self.own_centerbias
+
+
+def _readout() -> nn.Sequential:
+    return nn.Sequential(
+        OrderedDict(
+            conv1=nn.Conv2d(512, 32, 1),
+            norm1=nn.GroupNorm(1, 32),
+            softplus1=nn.Softplus(),
+            conv2=nn.Conv2d(32, 32, 1),
+            norm2=nn.GroupNorm(1, 32),
+            softplus2=nn.Softplus(),
+            conv3=nn.Conv2d(32, 1, 1),
+        )
+    )
+
+
+def _average(window: salzoo.Window) -> Tensor:
+    """In float32, whatever the features' precision."""
+    total = torch.zeros_like(window.features[0], dtype=torch.float32)
+    for features in window.features:
+        total += features
+    return total / len(window.features)
+
+
+def _working_size(video: salzoo.Video) -> tuple[int, int]:
+    """The height and width at which the network runs and predicts."""
+    scale = min(_LONGEST_SIDE / max(video.height, video.width), 1)
+    height, width = round(video.height * scale), round(video.width * scale)
+    if min(height, width) < _STRIDE:
+        raise salzoo.SalzooError(
+            f"it needs at least {_STRIDE} pixels on each side, and would run at {width}×{height}"
+        )
+    return height, width
+
+
+def _read_centerbias(path: Path) -> Tensor:
+    grid = salzoo.read_checkpoint(path)
+    if not (
+        isinstance(grid, Tensor) and grid.dim() == 2 and (grid >= 0).all() and 0 < grid.sum() < torch.inf
+    ):
+        raise salzoo.SalzooError(f"{path} is not a centre bias, which is one 2-D tensor of probabilities.")
+    return (grid / grid.sum()).float()
