@@ -31,26 +31,20 @@ def load_muvfet(request: DatasetRequest) -> Dataset:
 
 
 def _load(request: DatasetRequest, pattern: str, container_clock: bool) -> Dataset:
-    tables = (
-        [p for g in ("", "*/") for p in request.root.glob(g + "video_database.mat")] if request.root else []
-    )
+    tables = request.find("video_database.mat")
     if len(tables) != 1:
-        raise salzoo.SalzooError(f"{request.root}: expected one video_database.mat, beside {pattern}")
+        raise request.not_found(f"one video_database.mat beside {pattern}")
     table = tables[0]
-    stated = _stated_infos(table)
+    stated = salzoo.cached_table(__name__, [table], dict[str, VideoInfo], lambda: _stated_infos(table))
     files = {path.stem.replace(" ", ""): path for path in table.parent.glob(pattern)}
     infos = {name: salzoo.probe(files[name]) if name in files else info for name, info in stated.items()}
     gaze = salzoo.cached_gaze(
-        __name__, [table], (infos, container_clock), lambda: _read_gaze(table, infos, container_clock)
+        __name__, [table], (infos, container_clock), lambda: _read_gaze(table, stated, infos, container_clock)
     )
-    clips = tuple(
-        Clip(name, infos[name], gaze[name], files.get(name), group=_GROUPS.get(name)) for name in gaze
-    )
+    clips = [Clip(name, infos[name], gaze[name], files.get(name), group=_GROUPS.get(name)) for name in gaze]
     n_videos = sum(clip.video is not None for clip in clips)
-    note = (
-        f"Found gaze for {len(clips)} of the {len(stated)} listed clips, and video for {n_videos} of those."
-    )
-    return Dataset(request.spec.name, clips, notes=(note,) if n_videos < len(stated) else ())
+    note = f"Found gaze for {len(clips)} of the {len(stated)} listed clips, and video for {n_videos} of them."
+    return Dataset(request.spec.name, tuple(clips), notes=(note,) if n_videos < len(stated) else ())
 
 
 def _stated_infos(table: Path) -> dict[str, VideoInfo]:
@@ -60,11 +54,13 @@ def _stated_infos(table: Path) -> dict[str, VideoInfo]:
     return {name: stated_info(width, height, n_frames, fps) for name, (width, height), n_frames, fps in rows}
 
 
-def _read_gaze(table: Path, infos: Mapping[str, VideoInfo], container_clock: bool) -> dict[str, Gaze]:
-    fixations = np.asarray(read_mat(table, "video_database.fixdata")[0], dtype=np.float64)
+def _read_gaze(
+    table: Path, stated: Mapping[str, VideoInfo], infos: Mapping[str, VideoInfo], container_clock: bool
+) -> dict[str, Gaze]:
+    (fixations,) = read_mat(table, "video_database.fixdata")
     video, rows = fixations[:, 1], np.delete(fixations, 1, axis=1)
     return {
-        name: to_gaze(info, rows[video == number], info.start if container_clock else 0.0)
+        name: to_gaze(rows[video == number], stated[name], info, info.start if container_clock else 0.0)
         for number, (name, info) in enumerate(infos.items(), 1)
         if number in video
     }

@@ -1,7 +1,7 @@
-"""What the group's datasets share: rows of fixations, and the facts they state about a video."""
+"""What the group's datasets share: rows of fixations, and the facts that they state about a video."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from salzoo import Gaze, VideoInfo, gaze_from_fixations
 
@@ -13,8 +13,18 @@ def stated_info(width: float, height: float, n_frames: float, fps: float) -> Vid
     return VideoInfo(int(width), int(height), int(n_frames), _TRUNCATED_RATES.get(float(fps), float(fps)))
 
 
-def to_gaze(info: VideoInfo, rows: NDArray[np.float64], first_frame_s: float) -> Gaze:
-    """From rows of subject, onset and duration in ms, x, y. Their clock reads `first_frame_s` at frame 0."""
-    subject, onset, duration, x, y = rows.T
-    x = np.where(subject >= 1, x, np.nan)  # subjects count from 1, and a row of nobody's is lost
-    return gaze_from_fixations(info, onset - 1000 * first_frame_s, duration, x, y, subject.astype(np.int64))
+def to_gaze(rows: ArrayLike, stated: VideoInfo, info: VideoInfo, first_frame_s: float) -> Gaze:
+    """From rows of subject, onset and duration in ms, and x and y in pixels of the `stated` picture.
+
+    Their clock reads `first_frame_s` when the first frame appears.
+    """
+    subject, onset, duration, x, y = np.asarray(rows, dtype=np.float64).T
+    known = subject >= 1  # subjects count from 1, and a row of nobody's is lost
+    return gaze_from_fixations(
+        info,
+        onset - 1000 * first_frame_s,
+        duration,
+        np.where(known, x * (info.width / stated.width), np.nan),
+        y * (info.height / stated.height),
+        np.where(known, subject, 0).astype(np.int64),
+    )
