@@ -1,0 +1,8 @@
+"""DHF1K, and Hollywood-2 and UCF-Sports as released with it."""
+
+import salzoo
+
+
+@salzoo.hookimpl
+def salzoo_datasets() -> list[salzoo.DatasetSpec]:
+    return salzoo.bundled_datasets(__name__)
