@@ -34,8 +34,7 @@ class IttiMotion(WindowModel):
         intensity = now.mean(1, keepdim=True)
         channels = (
             intensity,
-            torch.cat([red - green, blue - torch.minimum(red, green)], 1)
-            / now.amax(1, keepdim=True).clamp(min=0.1),
+            torch.cat([red - green, blue - torch.minimum(red, green)], 1) / now.amax(1, keepdim=True).clamp(min=0.1),
             functional.conv2d(functional.pad(intensity, (3,) * 4, "replicate"), self.gabors).abs(),
             (now - earlier).abs().mean(1, keepdim=True),
         )
@@ -50,9 +49,7 @@ def _conspicuity(features: Tensor) -> Tensor:
     while len(pyramid) <= max(_CENTRES) + max(_SURROUND_STEPS):
         pyramid.append(functional.avg_pool2d(pyramid[-1], 2))
     levels = [functional.interpolate(level, _GRID, mode="bilinear") for level in pyramid]
-    contrasts = [
-        (levels[centre] - levels[centre + step]).abs() for centre in _CENTRES for step in _SURROUND_STEPS
-    ]
+    contrasts = [(levels[centre] - levels[centre + step]).abs() for centre in _CENTRES for step in _SURROUND_STEPS]
     return _promote_peaks(torch.cat(contrasts, 1)).sum(1, keepdim=True)
 
 

@@ -18,9 +18,7 @@ def details(entry: ModelInfo | DatasetInfo) -> str:
         ("Home", spec.homepage),
         ("Cite", spec.citation),
     ]
-    wrapper = textwrap.TextWrapper(
-        110, subsequent_indent=" " * 13, break_long_words=False, break_on_hyphens=False
-    )
+    wrapper = textwrap.TextWrapper(110, subsequent_indent=" " * 13, break_long_words=False, break_on_hyphens=False)
     lines = (wrapper.fill(f"{label:<13}{printable(text)}") for label, text in facts if text)
     return "\n".join([printable(f"{entry.name}: {spec.summary}"), "", *lines])
 
@@ -33,9 +31,7 @@ def _model_facts(model: ModelInfo) -> list[tuple[str, str]]:
         for role, source in spec.files.items()
     ]
     state = f"{size_text(model.size)}, {'here' if model.downloaded else 'not here yet'}"
-    tuned = (
-        model.tuned and f"from {model.tuned.base}, on {len(model.tuned.seen)} videos of {model.tuned.dataset}"
-    )
+    tuned = model.tuned and f"from {model.tuned.base}, on {len(model.tuned.seen)} videos of {model.tuned.dataset}"
     return [
         ("Variants", ", ".join(model.variants)),
         ("Members", ", ".join(spec.members)),
@@ -48,7 +44,5 @@ def _model_facts(model: ModelInfo) -> list[tuple[str, str]]:
 
 
 def _dataset_facts(dataset: DatasetInfo) -> list[tuple[str, str]]:
-    archives = [
-        ("File", f"{source.filename}, from {source.url or source.page}") for source in dataset.spec.archives
-    ]
+    archives = [("File", f"{source.filename}, from {source.url or source.page}") for source in dataset.spec.archives]
     return [("Download", download_text(dataset)), *archives, ("Here", dataset.folder or "")]

@@ -7,7 +7,6 @@ from typing import Any
 
 import msgspec
 
-from salzoo.core import tuned
 from salzoo.core.dataset_files import stored_folder
 from salzoo.core.discovery import find_dataset, find_model, plugins
 from salzoo.core.errors import SalzooError, unknown
@@ -16,6 +15,7 @@ from salzoo.core.progress import size_text
 from salzoo.core.registry import registry
 from salzoo.core.specs import DatasetSpec, ModelSpec, Source
 from salzoo.core.table import Table
+from salzoo.core.tuned import TunedRecord, read_record, tuned_folders, tuned_spec
 
 
 class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
@@ -28,7 +28,7 @@ class ModelInfo(msgspec.Struct, frozen=True, kw_only=True):
     size: int
     """Bytes to download, roughly."""
     downloaded: bool
-    tuned: tuned.TunedRecord | None = None
+    tuned: TunedRecord | None = None
 
 
 class DatasetInfo(msgspec.Struct, frozen=True, kw_only=True):
@@ -54,22 +54,18 @@ def list_models() -> list[ModelInfo]:
     """Every variant of every model, fine-tuned ones included."""
     specs = [spec for plugin in plugins() for spec in plugin.models]
     by_label = {spec.label: spec for spec in specs} | {spec.name: spec for spec in reversed(specs)}
-    own = [(tuned.tuned_spec(by_label[r.base], r), r) for r in _tuned_records() if r.base in by_label]
+    own = [(tuned_spec(by_label[r.base], r), r) for r in _tuned_records() if r.base in by_label]
     entries = sorted([*((spec, None) for spec in specs), *own], key=lambda entry: entry[0].name)
 
     def sources(spec: ModelSpec) -> list[tuple[Source, ModelSpec]]:
-        members = (
-            source for member in spec.members if member in by_label for source in sources(by_label[member])
-        )
+        members = (source for member in spec.members if member in by_label for source in sources(by_label[member]))
         return [*((source, spec) for source in spec.files.values()), *members]
 
     return [
         ModelInfo(
             name=spec.label,
             spec=spec,
-            variants=tuple(
-                other.variant for other, _ in entries if other.name == spec.name and other.variant
-            ),
+            variants=tuple(other.variant for other, _ in entries if other.name == spec.name and other.variant),
             size=_size(source for source, _ in sources(spec)),
             downloaded=all(is_fetched(*source) for source in sources(spec)),
             tuned=record,
@@ -82,9 +78,7 @@ def list_datasets() -> list[DatasetInfo]:
     """Every registered dataset."""
     specs = sorted((spec for plugin in plugins() for spec in plugin.datasets), key=lambda spec: spec.name)
     return [
-        DatasetInfo(
-            name=spec.name, spec=spec, size=spec.size or _size(spec.archives), folder=folder and str(folder)
-        )
+        DatasetInfo(name=spec.name, spec=spec, size=spec.size or _size(spec.archives), folder=folder and str(folder))
         for spec, folder in zip(specs, map(stored_folder, specs), strict=True)
     ]
 
@@ -126,9 +120,7 @@ def faults() -> list[str]:
     """Plugins that failed to load, and names that two plugins claim."""
     found = plugins()
     lines = [f"Plugin {plugin.module} failed to load: {plugin.error}" for plugin in found if plugin.error]
-    claims = Counter(
-        name for plugin in found for name in {spec.name for spec in (*plugin.models, *plugin.datasets)}
-    )
+    claims = Counter(name for plugin in found for name in {spec.name for spec in (*plugin.models, *plugin.datasets)})
     for name in (name for name, count in claims.items() if count > 1):
         try:
             info(name)
@@ -161,18 +153,14 @@ def models_table(models: Sequence[ModelInfo]) -> Table:
 def datasets_table(datasets: Sequence[DatasetInfo]) -> Table:
     """A row for each dataset."""
     header = ["dataset", "licence", "download", "here", "verified"]
-    rows = [
-        [d.name, d.spec.licence, download_text(d), "yes" if d.folder else "", d.spec.verified]
-        for d in datasets
-    ]
+    rows = [[d.name, d.spec.licence, download_text(d), "yes" if d.folder else "", d.spec.verified] for d in datasets]
     return Table("", header, rows, labels=len(header))
 
 
 def plugins_table(found: Sequence[PluginInfo]) -> Table:
     """A row for each plugin."""
     rows = [
-        [p.name, f"BROKEN: {p.error}" if p.error else p.provides + f" ({p.install})" * bool(p.install)]
-        for p in found
+        [p.name, f"BROKEN: {p.error}" if p.error else p.provides + f" ({p.install})" * bool(p.install)] for p in found
     ]
     return Table("", ["plugin", "provides"], rows, labels=2)
 
@@ -189,11 +177,11 @@ def _size(sources: Iterable[Source]) -> int:
     return sum({(source.url, source.filename): source.size or 0 for source in sources}.values())
 
 
-def _tuned_records() -> list[tuned.TunedRecord]:
+def _tuned_records() -> list[TunedRecord]:
     records = []
-    for folder in tuned.tuned_folders():
+    for folder in tuned_folders():
         with suppress(SalzooError):  # using it says what is wrong
-            records.append(tuned.read_record(folder))
+            records.append(read_record(folder))
     return records
 
 

@@ -54,9 +54,7 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
             raise
         except (SalzooError, OSError) as error:
             full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-            advice = (
-                "\nFinished work is kept. Free some space (see `salzoo cache`) and repeat the command." * full
-            )
+            advice = "\nFinished work is kept. Free some space (see `salzoo cache`) and repeat the command." * full
             notify("\n".join(map(printable, f"Error: {error}{advice}".splitlines())))
             raise typer.Exit(2) from None
 

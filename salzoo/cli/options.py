@@ -22,9 +22,7 @@ def dataset_names(incomplete: str) -> list[str]:
     """Completes a dataset's name."""
     from salzoo.core.discovery import plugins
 
-    return sorted(
-        spec.name for plugin in plugins() for spec in plugin.datasets if spec.name.startswith(incomplete)
-    )
+    return sorted(spec.name for plugin in plugins() for spec in plugin.datasets if spec.name.startswith(incomplete))
 
 
 def any_names(incomplete: str) -> list[str]:
@@ -37,9 +35,7 @@ Model = Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL, autocompleti
 Models = Annotated[str, typer.Argument(metavar="MODEL[,MODEL…]", help=_MODEL, autocompletion=model_names)]
 Dataset = Annotated[
     str,
-    typer.Argument(
-        metavar="DATASET", help="A name, or the folder of your own study.", autocompletion=dataset_names
-    ),
+    typer.Argument(metavar="DATASET", help="A name, or the folder of your own study.", autocompletion=dataset_names),
 ]
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A model or a dataset.", autocompletion=any_names)]
 
@@ -48,18 +44,12 @@ Split = Annotated[str | None, typer.Option(help="By default val, else test if it
 Videos = Annotated[str | None, typer.Option(metavar="A,B", help="Only these videos.")]
 Every = Annotated[int, typer.Option(metavar="N", help="Only frames N//2, N//2 + N, and so on.")]
 Protocol = Annotated[str, typer.Option(help="salzoo, saltempto or dhf1k.")]
-Static = Annotated[
-    bool, typer.Option("--static", help="Repeat each frame through the model's whole context.")
-]
+Static = Annotated[bool, typer.Option("--static", help="Repeat each frame through the model's whole context.")]
 Weights = Annotated[
     list[str] | None,
-    typer.Option(
-        metavar="[ROLE=]PATH", help="A file in place of the published one. ROLE names a model or a file."
-    ),
+    typer.Option(metavar="[ROLE=]PATH", help="A file in place of the published one. ROLE names a model or a file."),
 ]
-Device = Annotated[
-    str | None, typer.Option(help="cpu, cuda, cuda:N or mps. By default CUDA if there is one.")
-]
+Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:N or mps. By default CUDA if there is one.")]
 Precision = Annotated[str, typer.Option(help="auto, fp32, bf16 or fp16.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the table.")]
 
@@ -76,9 +66,7 @@ def weights_by_role(given: list[str] | None) -> dict[str, str]:
         named = None if Path(text).exists() else re.fullmatch(r"([\w.:-]+)=(.+)", text)
         role, path = named.groups() if named else ("network", text)
         if role in roles:
-            raise SalzooError(
-                f"--weights gives two files for '{role}'. Write ROLE=PATH, with a role for each."
-            )
+            raise SalzooError(f"--weights gives two files for '{role}'. Write ROLE=PATH, with a role for each.")
         roles[role] = path
     return roles
 

@@ -7,9 +7,7 @@ import typer
 from salzoo.cli import options
 from salzoo.core.errors import SalzooError
 
-_CALIBRATE = (
-    "Fit a blur, a nonlinearity and a centre term on other videos. By default only for the LL of 8-bit maps."
-)
+_CALIBRATE = "Fit a blur, a nonlinearity and a centre term on other videos. By default only for the LL of 8-bit maps."
 
 
 def run(
@@ -20,25 +18,17 @@ def run(
     weights: options.Weights = None,
     videos: options.Videos = None,
     every: options.Every = 1,
-    subset: Annotated[
-        str | None, typer.Option(help="Only a selection of frames that the dataset names.")
-    ] = None,
-    metrics: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Of ll,ig,ige,auc,sauc,nss,cc,sim,kld.")
-    ] = None,
+    subset: Annotated[str | None, typer.Option(help="Only a selection of frames that the dataset names.")] = None,
+    metrics: Annotated[str | None, typer.Option(metavar="A,B", help="Of ll,ig,ige,auc,sauc,nss,cc,sim,kld.")] = None,
     protocol: options.Protocol = "salzoo",
     calibrate: Annotated[bool | None, typer.Option(help=_CALIBRATE)] = None,
     static: options.Static = False,
-    gold_model: Annotated[
-        str | None, typer.Option(metavar="MODEL", help="Add it to the gold standard.")
-    ] = None,
+    gold_model: Annotated[str | None, typer.Option(metavar="MODEL", help="Add it to the gold standard.")] = None,
     device: options.Device = None,
     precision: options.Precision = "auto",
     slurm: Annotated[bool, typer.Option("--slurm", help="Submit one job array, and wait for it.")] = False,
     partition: Annotated[str | None, typer.Option(help="Slurm: the partition.")] = None,
-    time: Annotated[
-        int | None, typer.Option(metavar="MINUTES", help="Slurm: a task's time limit (240).")
-    ] = None,
+    time: Annotated[int | None, typer.Option(metavar="MINUTES", help="Slurm: a task's time limit (240).")] = None,
     gpus: Annotated[int | None, typer.Option(help="Slurm: GPUs for each task (1).")] = None,
     cpus: Annotated[int | None, typer.Option(help="Slurm: CPUs for each task (4).")] = None,
     memory: Annotated[int | None, typer.Option(metavar="GB", help="Slurm: memory for each task.")] = None,

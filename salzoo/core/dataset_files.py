@@ -31,9 +31,7 @@ def fetch_folder(spec: DatasetSpec) -> Path | None:
             if folder.is_dir():
                 return folder
             if folder != _own_folder(spec):
-                raise SalzooError(
-                    f"{folder} is gone. Run `salzoo fetch {spec.name} --from PATH` on its new place."
-                )
+                raise SalzooError(f"{folder} is gone. Run `salzoo fetch {spec.name} --from PATH` on its new place.")
         if not spec.tree and not spec.archives:
             return None
         folder = _own_folder(spec)
@@ -53,9 +51,7 @@ def unpacked(spec: DatasetSpec, given: Path) -> Path:
     if given.is_dir():
         return given.absolute()
     if not archives.is_archive(given):
-        raise SalzooError(
-            f"{given} is neither a folder nor a zip or tar archive. Unpack it and give the folder."
-        )
+        raise SalzooError(f"{given} is neither a folder nor a zip or tar archive. Unpack it and give the folder.")
     archives.extract(given, _own_folder(spec))
     return _own_folder(spec)
 
@@ -68,9 +64,7 @@ def remember_folder(spec: DatasetSpec, folder: Path) -> None:
 def _download_tree(spec: DatasetSpec, tree: Tree, folder: Path) -> None:
     fetch.announce(f"the {len(tree.blobs)} files of {spec.name}", spec.size, spec)
     for path, blob in tree.blobs.items():
-        source = Source(
-            filename=Path(path).name, url=tree.url + quote(path), git_sha1=blob, page=spec.homepage
-        )
+        source = Source(filename=Path(path).name, url=tree.url + quote(path), git_sha1=blob, page=spec.homepage)
         with fetch.by_hand_on_failure(source, spec):
             fetch.download_once(source, spec, folder / path)
 

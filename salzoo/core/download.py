@@ -62,9 +62,7 @@ def hub_file(url: str, offline: bool = False) -> Path:
     location, _, revision = url.removeprefix("hf:").partition("@")
     try:
         owner, repo, path = location.split("/", 2)
-        return Path(
-            hf_hub_download(f"{owner}/{repo}", path, revision=revision or None, local_files_only=offline)
-        )
+        return Path(hf_hub_download(f"{owner}/{repo}", path, revision=revision or None, local_files_only=offline))
     except Exception as error:
         raise DownloadError(f"the hub did not serve {location}: {' '.join(str(error).split())}") from error
 
@@ -78,9 +76,7 @@ def checksum_fault(source: Source, path: Path) -> str | None:
         found = remembered("checksums", ("git", stamp(path)), str, lambda: _blob_sha1(path))
     else:
         return None
-    return (
-        None if found == expected else f"its checksum is wrong: {kind} {found}, where {expected} is published"
-    )
+    return None if found == expected else f"its checksum is wrong: {kind} {found}, where {expected} is published"
 
 
 def _blob_sha1(path: Path) -> str:

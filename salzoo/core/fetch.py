@@ -82,9 +82,7 @@ def by_hand_on_failure(source: Source, spec: Spec) -> Iterator[None]:
     try:
         yield
     except DownloadError as error:
-        unpack = (
-            ", unpack into one folder," if isinstance(spec, DatasetSpec) and source in spec.archives else ""
-        )
+        unpack = ", unpack into one folder," if isinstance(spec, DatasetSpec) and source in spec.archives else ""
         raise SalzooError(
             f"Cannot download {source.filename} for {spec.label}: {error}.\n"
             f"Get it by hand from {_page(source) or spec.homepage}{unpack} and run:\n"
@@ -145,9 +143,7 @@ def discarded_if_damaged(archive: Path) -> Iterator[None]:
 def _pick(sources: Mapping[str, Source], folder: Path, names: list[str], given: Path) -> dict[str, Path]:
     """A model's files may come one at a time, so a role with no match is left out unless all are."""
     present = {r: s for r, s in sources.items() if any(archives.matches(name, _pattern(s)) for name in names)}
-    return {
-        r: folder / archives.only_match(names, _pattern(s), given) for r, s in (present or sources).items()
-    }
+    return {r: folder / archives.only_match(names, _pattern(s), given) for r, s in (present or sources).items()}
 
 
 def _role_of(path: Path, sources: Mapping[str, Source]) -> str:

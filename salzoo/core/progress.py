@@ -24,9 +24,7 @@ def size_text(n_bytes: float) -> str:
 
 
 @contextmanager
-def progress(
-    title: str, total: int | None, unit: str, slow_hint: str = ""
-) -> Iterator[Callable[[int], None]]:
+def progress(title: str, total: int | None, unit: str, slow_hint: str = "") -> Iterator[Callable[[int], None]]:
     """Yield a function to call with each amount done.
 
     A terminal gets one line that updates; a log gets a line every half minute. Quick work shows nothing.

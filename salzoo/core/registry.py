@@ -65,9 +65,7 @@ def read_registry(path: Path) -> Registry:
     models = (fields for name, entry in sections.models.items() for fields in _variants(name, entry))
     return Registry(
         tuple(validated(fields, ModelSpec, str(path)) for fields in models),
-        tuple(
-            validated({**e, "name": name}, DatasetSpec, str(path)) for name, e in sections.datasets.items()
-        ),
+        tuple(validated({**e, "name": name}, DatasetSpec, str(path)) for name, e in sections.datasets.items()),
         sections.community,
     )
 

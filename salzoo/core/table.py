@@ -44,9 +44,7 @@ class Table:
         head, *body = (self._lines(row, widths) for row in cells)
         rule = "─" * min(sum(widths) + 2 * len(widths) - 2, width)
         title, *notes = (textwrap.fill(printable(line), width) for line in (self.title, *self.notes))
-        return "\n".join(
-            [*([title, ""] if title else []), head, rule, *body, *([""] if notes else []), *notes]
-        )
+        return "\n".join([*([title, ""] if title else []), head, rule, *body, *([""] if notes else []), *notes])
 
     def markdown(self) -> str:
         """As a pipe table."""
@@ -79,9 +77,7 @@ class Table:
         body = "".join(line("td", row) for row in self.rows)
         notes = "".join(f"<p><small>{html.escape(note)}</small></p>" for note in self.notes)
         table = f"<table><thead>{line('th', self.header)}</thead><tbody>{body}</tbody></table>"
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(self.title)}</p>{table}{notes}</div>'
-        )
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{html.escape(self.title)}</p>{table}{notes}</div>'
 
     def __repr__(self) -> str:
         return self.text()
@@ -106,10 +102,7 @@ def printable(text: str) -> str:
 def csv_text(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     """Numbers stay numbers. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     output = io.StringIO()
-    safe = (
-        [f"'{c}" if isinstance(c, str) and re.match(r"\s*[=+\-@]|[\t\r]", c) else c for c in row]
-        for row in rows
-    )
+    safe = ([f"'{c}" if isinstance(c, str) and re.match(r"\s*[=+\-@]|[\t\r]", c) else c for c in row] for row in rows)
     csv.writer(output, lineterminator="\n").writerows([header, *safe])
     return output.getvalue().rstrip("\n")
 

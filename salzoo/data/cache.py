@@ -37,9 +37,7 @@ def cached_gaze(
 
 def cached_table(package: str, files: Sequence[Path], kind: type[T], read: Callable[[], T]) -> T:
     """`read()`, a small JSON-like value of type `kind`, reused until `files` or the caller's code changes."""
-    return remembered(
-        "tables", (plugin_digest(package), [stamp(file) for file in files], repr(kind)), kind, read
-    )
+    return remembered("tables", (plugin_digest(package), [stamp(file) for file in files], repr(kind)), kind, read)
 
 
 def _save(path: Path, tables: Mapping[str, Gaze]) -> None:
@@ -62,12 +60,8 @@ def _load(path: Path) -> dict[str, Gaze]:
     with path.open("rb") as file:
         stored = dict(np.load(file))
     tables, row, label = {}, 0, 0
-    for name, (n_rows, n_labels, dropped, known) in zip(
-        stored["names"], stored["counts"].tolist(), strict=True
-    ):
-        frame, x, y, subject = (
-            stored[column][row : row + n_rows] for column in ("frame", "x", "y", "subject")
-        )
+    for name, (n_rows, n_labels, dropped, known) in zip(stored["names"], stored["counts"].tolist(), strict=True):
+        frame, x, y, subject = (stored[column][row : row + n_rows] for column in ("frame", "x", "y", "subject"))
         subjects = tuple(stored["subjects"][label : label + n_labels].tolist())
         tables[str(name)] = Gaze(frame, x, y, subject if known else None, subjects, dropped)
         row, label = row + n_rows, label + n_labels

@@ -79,19 +79,13 @@ class DatasetRequest:
         """What matches in `root` or in a folder directly under it, since archives often unpack into one."""
         if self.root is None:
             return []
-        found = (
-            path.relative_to(self.root) for glob in (pattern, f"*/{pattern}") for path in self.root.glob(glob)
-        )
-        return sorted(
-            self.root / p for p in found if not any(s.startswith((".", "__MACOSX")) for s in p.parts)
-        )
+        found = (path.relative_to(self.root) for glob in (pattern, f"*/{pattern}") for path in self.root.glob(glob))
+        return sorted(self.root / p for p in found if not any(s.startswith((".", "__MACOSX")) for s in p.parts))
 
     def not_found(self, layout: str) -> SalzooError:
         """The error for a folder without the dataset's files. `layout` shows what is expected."""
         name = self.spec.name
-        return SalzooError(
-            f"{self.root} does not look like {name}: expected {layout}, in it or one folder down."
-        )
+        return SalzooError(f"{self.root} does not look like {name}: expected {layout}, in it or one folder down.")
 
 
 def with_video(clips: Sequence[Clip], names: Iterable[str] | None = None) -> tuple[Clip, ...]:

@@ -63,9 +63,7 @@ def _from_file(path: Path, info: VideoInfo, frames: Sequence[int], grey: bool) -
         for wanted in frames:
             frame = next((frame for number, frame in decoded if number == wanted), None)
             if frame is None or frame.is_corrupt:
-                raise SalzooError(
-                    f"{path} is cut off or damaged: cannot decode frame {wanted} of {info.n_frames}."
-                )
+                raise SalzooError(f"{path} is cut off or damaged: cannot decode frame {wanted} of {info.n_frames}.")
             deep = grey and frame.format.components[0].bits > 8
             picture = converter.reformat(frame, format="rgb48le" if deep else "rgb24").to_ndarray()
             turns = frame.rotation // 90

@@ -86,9 +86,7 @@ def gaze_from_samples(
     viewing: ArrayLike | None = None,
 ) -> Gaze:
     """From raw samples, which become one mean for each subject and frame."""
-    return gaze_from_frames(
-        info, _frame_at(info, _floats(time_ms) / 1000 + _EDGE_SECONDS), x, y, subject, viewing
-    )
+    return gaze_from_frames(info, _frame_at(info, _floats(time_ms) / 1000 + _EDGE_SECONDS), x, y, subject, viewing)
 
 
 def gaze_from_fixations(
@@ -136,8 +134,6 @@ def _codes(labels: ArrayLike, keep: NDArray[np.bool_]) -> tuple[Ints, tuple[str,
     return np.repeat(codes, np.diff(np.r_[starts, len(values)])), tuple(names.tolist())
 
 
-def _table(
-    frame: Ints, x: Floats, y: Floats, subject: Ints | None, names: tuple[str, ...], dropped: int
-) -> Gaze:
+def _table(frame: Ints, x: Floats, y: Floats, subject: Ints | None, names: tuple[str, ...], dropped: int) -> Gaze:
     order = np.lexsort((y, x, frame) if subject is None else (y, x, subject, frame))
     return Gaze(frame[order], x[order], y[order], None if subject is None else subject[order], names, dropped)

@@ -140,8 +140,6 @@ def _frame_times(container: "InputContainer", path: Path, fps: float) -> NDArray
     if "avi" in container.format.name:  # its duration is guessed from the file's size once the index is lost
         declared = stream.frames / fps
     if damaged or 0 < end < declared - max(0.25, 3 / fps):
-        raise SalzooError(
-            f"{path} is cut off or damaged: it holds {end:.1f} s and declares {declared:.1f} s."
-        )
+        raise SalzooError(f"{path} is cut off or damaged: it holds {end:.1f} s and declares {declared:.1f} s.")
     ordered = np.sort(times)
     return np.asarray(ordered - ordered[0], dtype=np.float64)

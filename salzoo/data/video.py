@@ -72,9 +72,7 @@ class Video:
         """Refuse ascending frame numbers that run beyond the video."""
         if numbers and not 0 <= numbers[0] <= numbers[-1] < self.n_frames:
             wrong = numbers[0] if numbers[0] < 0 else numbers[-1]
-            raise SalzooError(
-                f"{self.name} has frames 0 to {self.n_frames - 1}; frame {wrong} was asked for."
-            )
+            raise SalzooError(f"{self.name} has frames 0 to {self.n_frames - 1}; frame {wrong} was asked for.")
 
     def __enter__(self) -> Self:
         return self

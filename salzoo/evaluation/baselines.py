@@ -31,9 +31,7 @@ def fit_baselines(study: Study) -> Baselines:
         for clip, gaze, frames in zip(study.clips, tables, _sampled_frames(tables), strict=True)
         if len(frames)
     ]
-    return Baselines(
-        sigma, centerbias_ll, fit_gold(sample, neighbours=True), fit_gold(sample, neighbours=False)
-    )
+    return Baselines(sigma, centerbias_ll, fit_gold(sample, neighbours=True), fit_gold(sample, neighbours=False))
 
 
 def baseline_record(study: Study, baselines: Baselines, clip: Clip) -> Record:
@@ -66,9 +64,7 @@ def gold_with_model(
         if len(frames)
     ]
     gold = fit_gold(sample, neighbours=False)
-    lls = (
-        np.log2(_probe(study, sigma, *each).density(gold)) for each in zip(clips, tables, model, strict=True)
-    )
+    lls = (np.log2(_probe(study, sigma, *each).density(gold)) for each in zip(clips, tables, model, strict=True))
     return gold, {
         clip.name: Record({"frame": records[clip.name].numbers}, {"frame_gold": ll.astype(np.float32)})
         for clip, ll in zip(clips, lls, strict=True)
@@ -80,9 +76,7 @@ def _centerbias_ll(study: Study, sigma: float | None, clip: Clip) -> Floats | No
     return None if grid is None else np.log2(grid_at(grid, clip.info, *pixels(gaze_of(clip))))
 
 
-def _probe(
-    study: Study, sigma: float | None, clip: Clip, queries: Gaze, model: Floats | None = None
-) -> Probe:
+def _probe(study: Study, sigma: float | None, clip: Clip, queries: Gaze, model: Floats | None = None) -> Probe:
     return Probe.at(Crowd(gaze_of(clip), clip.info), Points.of(queries), study.centerbias(clip, sigma), model)
 
 
@@ -90,9 +84,7 @@ def _sampled_frames(tables: Sequence[Gaze]) -> list[Ints]:
     frames = [np.unique(gaze.frame) for gaze in tables]
     starts = np.cumsum([0, *map(len, frames)])
     n = min(starts[-1], max(round(starts[-1] * SAMPLE_POINTS / sum(map(len, tables))), 64))
-    jitter = np.random.RandomState(0).uniform(
-        size=n
-    )  # so that the sample cannot fall in step with clip lengths
+    jitter = np.random.RandomState(0).uniform(size=n)  # so that the sample cannot fall in step with clip lengths
     chosen = np.unique(((np.arange(n) + jitter) * starts[-1] / n).astype(np.int64))
     return [
         own[chosen[(chosen >= start) & (chosen < start + len(own))] - start]

@@ -65,9 +65,7 @@ def _fit(plan: Plan, model: Model, sigma: float | None) -> Calibrations:
             advance(1)
 
     def without(fold: int) -> Calibration:
-        kept = [
-            sample for clip, sample in zip(clips, samples, strict=True) if folds.get(_group(clip)) != fold
-        ]
+        kept = [sample for clip, sample in zip(clips, samples, strict=True) if folds.get(_group(clip)) != fold]
         return fit_calibration(*map(torch.cat, zip(*kept, strict=True)))
 
     return Calibrations(tuple(map(without, range(min(len(groups), _FOLDS) or 1))), folds)

@@ -20,9 +20,7 @@ from salzoo.models.map_files import find_maps
 def manifests(plan: Plan, baselines: Baselines) -> list[Manifest]:
     """For the models that were asked for. Every record must be in the store."""
     keys = {c.label: {task.clip.name: _key(plan, c, task) for task in plan.tasks} for c in plan.choices}
-    baseline_keys = {
-        task.clip.name: fitted.video_baselines(plan.study, baselines, task.clip) for task in plan.tasks
-    }
+    baseline_keys = {task.clip.name: fitted.video_baselines(plan.study, baselines, task.clip) for task in plan.tasks}
     gold_keys: Mapping[str, str] = {}
     if plan.gold_label:
         baselines, gold_keys = fitted.with_gold_model(plan.study, baselines, keys[plan.gold_label])
@@ -60,9 +58,7 @@ def manifests(plan: Plan, baselines: Baselines) -> list[Manifest]:
 def _key(plan: Plan, choice: Choice, task: Task) -> str:
     key = plan.stored_key(choice, task)
     if key is None:
-        raise SalzooError(
-            f"The files behind {choice.label} or {task.clip.name} changed during the run. Repeat it."
-        )
+        raise SalzooError(f"The files behind {choice.label} or {task.clip.name} changed during the run. Repeat it.")
     return key
 
 

@@ -37,9 +37,7 @@ class Options(TypedDict, total=False):
 @overload
 def evaluate(model: str | Path, dataset: str | Path, **options: Unpack[Options]) -> Result: ...
 @overload
-def evaluate(
-    model: list[str] | list[str | Path], dataset: str | Path, **options: Unpack[Options]
-) -> list[Result]: ...
+def evaluate(model: list[str] | list[str | Path], dataset: str | Path, **options: Unpack[Options]) -> list[Result]: ...
 def evaluate(
     model: str | Path | list[str] | list[str | Path], dataset: str | Path, **options: Unpack[Options]
 ) -> Result | list[Result]:

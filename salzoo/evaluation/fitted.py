@@ -42,9 +42,7 @@ def video_baselines(study: Study, baselines: Baselines, clip: Clip) -> str:
     return key
 
 
-def with_gold_model(
-    study: Study, baselines: Baselines, keys: Mapping[str, str]
-) -> tuple[Baselines, dict[str, str]]:
+def with_gold_model(study: Study, baselines: Baselines, keys: Mapping[str, str]) -> tuple[Baselines, dict[str, str]]:
     """Refit the per-frame gold standard with a model, given the keys of its records by video.
 
     Returns the new parameters, and by video the key of a record that holds the new `frame_gold`.

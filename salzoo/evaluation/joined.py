@@ -46,11 +46,7 @@ class ScoredVideo:
         """This video's share of every pooled score, and of each baseline's LL and IG."""
         columns = {**self.frames, **self.points}
         names = ("ll", "centerbias", "gold", "frame_gold", *MAP_METRICS)
-        ratios = {
-            n: (float(columns[n].sum(dtype=np.float64)), float(len(columns[n])))
-            for n in names
-            if n in columns
-        }
+        ratios = {n: (float(columns[n].sum(dtype=np.float64)), float(len(columns[n]))) for n in names if n in columns}
         if "centerbias" in ratios:
             base, n = ratios["centerbias"]
             ratios["ig"] = ratios["ll"][0] - base, n

@@ -108,9 +108,7 @@ def read_manifests(dataset: str) -> list[Manifest]:
     for path in _folder(dataset).glob("[!.]*.json"):
         versioned = read_json(path, _Versioned)
         if versioned and versioned.format > FORMAT:
-            raise SalzooError(
-                f"{path} is in format {versioned.format}, from a newer salzoo. Upgrade to open it."
-            )
+            raise SalzooError(f"{path} is in format {versioned.format}, from a newer salzoo. Upgrade to open it.")
         if manifest := read_json(path, Manifest):
             found.append(manifest)
     return sorted(found, key=lambda manifest: manifest.created)

@@ -87,9 +87,7 @@ class Plan:
         """Training clips if the model can predict any; else those of the split, to be cross-validated."""
 
         def predictable(clips: Sequence[Clip]) -> list[Clip]:
-            return [
-                c for c in clips if c.video and c.gaze and (not choice.maps or has_maps(choice.maps, c.name))
-            ]
+            return [c for c in clips if c.video and c.gaze and (not choice.maps or has_maps(choice.maps, c.name))]
 
         return tuple(predictable(self._training_sample) or _spread(predictable(self._whole_split)))
 
@@ -97,12 +95,8 @@ class Plan:
         """Changes with anything that can change the model's calibration."""
         if choice.label not in self._calibration_keys:
             clips = self.calibration_clips(choice)
-            sample = [
-                (c.name, c.group, content_digest(video_of(c)), self._prediction(choice, c)) for c in clips
-            ]
-            self._calibration_keys[choice.label] = digest(
-                self.study.key, sample, host_digest("evaluation/calib*.py")
-            )
+            sample = [(c.name, c.group, content_digest(video_of(c)), self._prediction(choice, c)) for c in clips]
+            self._calibration_keys[choice.label] = digest(self.study.key, sample, host_digest("evaluation/calib*.py"))
         return self._calibration_keys[choice.label]
 
     def key(self, choice: Choice, task: Task, metrics: Sequence[str] | None = None) -> str:
@@ -141,10 +135,7 @@ class Plan:
     @cached_property
     def _training_sample(self) -> tuple[Clip, ...]:
         clips = self.study.training_clips
-        names = [
-            clip.name
-            for clip in _spread([clip for clip in clips if clip.video] if self.request.data else clips)
-        ]
+        names = [clip.name for clip in _spread([clip for clip in clips if clip.video] if self.request.data else clips)]
         return tuple(clip for clip in self._load(TRAIN, names).clips if clip.name in names) if names else ()
 
     @cached_property

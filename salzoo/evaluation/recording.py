@@ -41,9 +41,7 @@ def record_video(
     clip, scorer = task.clip, _scorer(plan, task)
     gaze = gaze_of(clip).on(task.frames)
     x, y = (values.to(scorer.device) for values in pixels(gaze))
-    spans = map(
-        slice, np.searchsorted(gaze.frame, task.frames), np.searchsorted(gaze.frame, task.frames, "right")
-    )
+    spans = map(slice, np.searchsorted(gaze.frame, task.frames), np.searchsorted(gaze.frame, task.frames, "right"))
     with ExitStack() as stack, torch.no_grad(), true_float32():
         video = stack.enter_context(Video.open(video_of(clip), clip.name, plan.study.centerbias(clip, sigma)))
         scratches = (stack.enter_context(atomic(thumbnails_path(entrant.key))) for entrant in entrants)
@@ -60,9 +58,7 @@ def record_video(
         write_record(entrant.key, Record(sheet.frames, sheet.points, sheet.grid))
 
 
-def _scores(
-    scorer: Scorer, target: Target, entrant: Entrant, batch: DensityBatch
-) -> tuple[Density, dict[str, Tensor]]:
+def _scores(scorer: Scorer, target: Target, entrant: Entrant, batch: DensityBatch) -> tuple[Density, dict[str, Tensor]]:
     """The density behind LL, and the other metrics."""
     size = scorer.width, scorer.height
     plain = Density(batch.log_density[0].to(scorer.device).exp(), *size)
@@ -117,6 +113,4 @@ def _empirical_maps(task: Task) -> Iterator[Tensor | None]:
         return itertools.repeat(None, len(task.frames))
     size = task.clip.info.height, task.clip.info.width
     images = decode_grey(folder, probe(folder), task.frames.tolist())
-    return (
-        to_grid(torch.from_numpy(image.astype(np.float32)), size) if image.any() else None for image in images
-    )
+    return (to_grid(torch.from_numpy(image.astype(np.float32)), size) if image.any() else None for image in images)

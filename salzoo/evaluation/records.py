@@ -67,9 +67,7 @@ def baselines_path(key: str) -> Path:
 def write_record(key: str, record: Record) -> None:
     """Store a record atomically."""
     tables = ("frames", record.frames), ("points", record.points)
-    columns: dict[str, Any] = {
-        f"{table}.{name}": values for table, own in tables for name, values in own.items()
-    }
+    columns: dict[str, Any] = {f"{table}.{name}": values for table, own in tables for name, values in own.items()}
     with atomic(record_path(key)) as scratch:
         np.savez(scratch, format=FORMAT, grid=np.array(record.grid, np.int64), **columns)
 

@@ -50,9 +50,7 @@ class Result:
         """The model's name, with how it was run if that tells it from its plain run."""
         model = self.manifest.model
         return (
-            self.model
-            + (" (static)" if model.static else "")
-            + (" (calibrated)" if model.calibration == "all" else "")
+            self.model + (" (static)" if model.static else "") + (" (calibrated)" if model.calibration == "all" else "")
         )
 
     @property
@@ -75,8 +73,7 @@ class Result:
         """Equal for results with the same protocol, baselines and points, which alone may be ranked together."""
         m = self.manifest
         points = [
-            (v.entry.digest, v.entry.baselines, v.entry.gold, v.frames["frame"].tolist())
-            for v in self.videos.values()
+            (v.entry.digest, v.entry.baselines, v.entry.gold, v.frames["frame"].tolist()) for v in self.videos.values()
         ]
         return digest(m.protocol, m.protocol_version, m.dataset.empirical_sigma, points)
 
@@ -174,7 +171,5 @@ def _video_scores(video: ScoredVideo) -> dict[str, Any]:
 def _data_frame(tables: Mapping[str, Mapping[str, Any]]) -> "DataFrame":
     import pandas as pd
 
-    joined = pd.concat(
-        [pd.DataFrame({"video": name, **table}) for name, table in tables.items()], ignore_index=True
-    )
+    joined = pd.concat([pd.DataFrame({"video": name, **table}) for name, table in tables.items()], ignore_index=True)
     return joined.assign(ig=joined["ll"] - joined["centerbias"]) if "centerbias" in joined else joined

@@ -47,9 +47,7 @@ class _Share:
         from salzoo.evaluation.worker import work
 
         plan = Plan(request)
-        work(
-            plan, [task for task in plan.tasks if task.clip.name in videos], split_baselines(plan.study).sigma
-        )
+        work(plan, [task for task in plan.tasks if task.clip.name in videos], split_baselines(plan.study).sigma)
 
     def checkpoint(self, request: Request, videos: list[str]) -> "DelayedSubmission":
         from submitit.helpers import DelayedSubmission
@@ -68,9 +66,7 @@ def submit(plan: Plan, pending: Sequence[Task], slurm: Slurm) -> None:
         if videos := [task.clip.name for task in pending if task.clip.name not in held]:
             jobs |= _submit_array(plan.request, videos, slurm, str(folder))
             write_json(folder / "jobs.json", jobs)
-    notify(
-        f"Waiting for Slurm ({some(jobs, 3)}). The jobs go on if you leave; repeat the command to come back."
-    )
+    notify(f"Waiting for Slurm ({some(jobs, 3)}). The jobs go on if you leave; repeat the command to come back.")
     if unfinished := _wait(plan, pending, list(jobs)):
         raise SalzooError(
             f"{len(unfinished)} of {len(plan.tasks)} videos were not finished ({some(t.clip.name for t in unfinished)})."
@@ -124,7 +120,5 @@ def _queued(jobs: Collection[str]) -> list[str]:
         command = ["squeue", "--me", "--noheader", "--array", "--format=%i"]
         listed = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     except (OSError, subprocess.CalledProcessError) as error:
-        raise SalzooError(
-            f"Cannot ask Slurm about the jobs ({error}). Repeat the command to go on waiting."
-        ) from error
+        raise SalzooError(f"Cannot ask Slurm about the jobs ({error}). Repeat the command to go on waiting.") from error
     return [job for job in jobs if job in listed]

@@ -39,9 +39,7 @@ def study_of(manifest: Manifest, videos: tuple[str, ...] | None = ()) -> Study:
     """The split behind a result, as it is now. Of video files that must be downloaded, only `videos` are."""
     entry, protocol = manifest.dataset, find_protocol(manifest.protocol)
     annotation = protocol.convention == "judd"
-    dataset = load_dataset(
-        entry.name, data=entry.data, split=entry.split, videos=videos, annotation=annotation
-    )
+    dataset = load_dataset(entry.name, data=entry.data, split=entry.split, videos=videos, annotation=annotation)
     return Study(dataset, entry.split, protocol)
 
 
@@ -60,9 +58,7 @@ def _data_change(manifest: Manifest, dataset: Dataset | None) -> str | None:
     entry, protocol = manifest.dataset, find_protocol(manifest.protocol)
     if protocol.version != manifest.protocol_version:
         return "the protocol has been revised"
-    if videos := [
-        v.name for v in manifest.videos if Path(v.path).exists() and _digest(Path(v.path)) != v.digest
-    ]:
+    if videos := [v.name for v in manifest.videos if Path(v.path).exists() and _digest(Path(v.path)) != v.digest]:
         return f"the video file of {some(videos, 2)} has changed"
     if dataset is None:
         return None
@@ -86,8 +82,6 @@ def _model_change(manifest: Manifest) -> str | None:
             return "its weights have changed"
         if choice.own_identity != manifest.model.identity:
             return "its plugin, or a library under that, has changed"
-        if choice.maps and any(
-            _digest(find_maps(choice.maps, v.name)) != v.maps_digest for v in manifest.videos
-        ):
+        if choice.maps and any(_digest(find_maps(choice.maps, v.name)) != v.maps_digest for v in manifest.videos):
             return "its maps have changed"
     return None

@@ -33,9 +33,7 @@ class Study:
                 f"To export predictions: salzoo predict MODEL {self.dataset.name} --split {self.split} -o DIR"
             )
         if not any(clip.gaze for clip in clips):
-            raise SalzooError(
-                f"No gaze of {self.dataset.name}'s {self.split} split lies on any frame's picture."
-            )
+            raise SalzooError(f"No gaze of {self.dataset.name}'s {self.split} split lies on any frame's picture.")
         return tuple(clip for clip in clips if clip.gaze)
 
     @cached_property
@@ -43,9 +41,7 @@ class Study:
         """The training split, if there is one and it is not being scored."""
         if self.split in (TRAIN, ALL):
             return ()
-        return tuple(
-            sorted((c for c in self.dataset.clips if c.split == TRAIN and c.gaze), key=lambda c: c.name)
-        )
+        return tuple(sorted((c for c in self.dataset.clips if c.split == TRAIN and c.gaze), key=lambda c: c.name))
 
     @property
     def prior_clips(self) -> tuple[Clip, ...]:

@@ -85,17 +85,13 @@ def notes(results: Sequence["Result"]) -> list[str]:
     """What stands under the table."""
     first, dataset = results[0], results[0].manifest.dataset
     enough = len(first.videos) >= MIN_VIDEOS
-    intervals = (
-        "± is the 95% jackknife interval over videos." if enough else f"Intervals need {MIN_VIDEOS} videos."
-    )
+    intervals = "± is the 95% jackknife interval over videos." if enough else f"Intervals need {MIN_VIDEOS} videos."
     lines = [f"LL and IG are bits per gaze point. {intervals}", *_gold_note(first)]
     used = "".join(map(marks, results))
     lines += [f"{mark} {meaning}" for mark, meaning in MARKS.items() if mark in used]
     nulls = [(METRICS[m], why) for r in results for m, why in r.null_reasons.items() if m in r.metrics]
     for reason in dict.fromkeys(why for _, why in nulls):
-        lines.append(
-            f"No {', '.join(dict.fromkeys(name for name, why in nulls if why == reason))}: {reason}."
-        )
+        lines.append(f"No {', '.join(dict.fromkeys(name for name, why in nulls if why == reason))}: {reason}.")
     if dataset.synthetic:
         lines.append("Videos and viewers are synthetic: these scores say nothing about real gaze.")
     return [*lines, *dataset.notes]

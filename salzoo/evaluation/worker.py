@@ -39,9 +39,7 @@ def _attempt(
     """False if another process holds the video."""
     identities = [choice.identity for choice in plan.choices]
     try:
-        held = lock(digest(identities, task.digest, plan.study.key, plan.request.static)).acquire(
-            blocking=wait
-        )
+        held = lock(digest(identities, task.digest, plan.study.key, plan.request.static)).acquire(blocking=wait)
     except Timeout:
         return False
     with held:

@@ -34,9 +34,7 @@ def load_strictly(module: nn.Module, state: StateDict) -> None:
         "missing": sorted(expected.keys() - state.keys() - counters),
         "unexpected": sorted(state.keys() - expected.keys()),
         "of another shape": [
-            key
-            for key in expected
-            if key in state and getattr(state[key], "shape", None) != expected[key].shape
+            key for key in expected if key in state and getattr(state[key], "shape", None) != expected[key].shape
         ],
     }
     if any(faults.values()):

@@ -115,9 +115,7 @@ def _from_folder(folder: Path) -> Choice:
     if (folder / tuned.RECORD_FILE).exists():
         return replace(_from_tuned(folder), origin=str(folder.resolve()))
     folder = folder.resolve()
-    spec = ModelSpec(
-        name="maps", loader="salzoo.models.maps:PrecomputedMaps", options={"folder": str(folder)}
-    )
+    spec = ModelSpec(name="maps", loader="salzoo.models.maps:PrecomputedMaps", options={"folder": str(folder)})
     return Choice(f"maps:{folder.name}", spec, maps=folder, origin=str(folder))
 
 
@@ -175,9 +173,7 @@ def _assign(choices: Sequence[Choice], weights: Weights) -> dict[tuple[str, str]
         ]
         if len(fits) != 1:
             roles = some((label if role == MAIN_ROLE else role for label, role in slots), 12)
-            advice = (
-                f"Write --weights ROLE=PATH, where ROLE is one of {roles}." if slots else "None takes any."
-            )
+            advice = f"Write --weights ROLE=PATH, where ROLE is one of {roles}." if slots else "None takes any."
             raise SalzooError(f"Cannot tell which model's weights {file} holds. {advice}")
         path = assigned[fits[0]] = Path(file).expanduser().absolute()
         if not path.is_file():
@@ -189,6 +185,4 @@ def _with_files(choice: Choice, assigned: Mapping[tuple[str, str], Path]) -> Cho
     given = {role: path for (label, role), path in assigned.items() if label == choice.label}
     fetched = {role: fetch_file(s, choice.spec) for role, s in choice.spec.files.items() if role not in given}
     members = tuple(_with_files(member, assigned) for member in choice.members)
-    return replace(
-        choice, files={**choice.files, **fetched, **given}, members=members, given=frozenset(given)
-    )
+    return replace(choice, files={**choice.files, **fetched, **given}, members=members, given=frozenset(given))

@@ -29,9 +29,7 @@ def require_device(device: str) -> None:
     import torch
 
     kind, _, index = device.partition(":")
-    if (kind == "cuda" and int(index or 0) >= _cuda_count()) or (
-        kind == "mps" and not torch.mps.is_available()
-    ):
+    if (kind == "cuda" and int(index or 0) >= _cuda_count()) or (kind == "mps" and not torch.mps.is_available()):
         raise SalzooError(f"This machine, or this build of torch, has no device '{device}'.")
 
 
@@ -84,9 +82,7 @@ def reuse_freed_memory() -> None:
 
 
 def _has_gpu_driver() -> bool:
-    return bool(shutil.which("nvidia-smi")) or any(
-        Path(f"/dev/{n}").exists() for n in ("nvidiactl", "dxg", "kfd")
-    )
+    return bool(shutil.which("nvidia-smi")) or any(Path(f"/dev/{n}").exists() for n in ("nvidiactl", "dxg", "kfd"))
 
 
 def _cuda_count() -> int:

@@ -41,9 +41,7 @@ def build(choice: Choice, device: str, members: tuple[Model, ...] = ()) -> Model
     try:
         network = factory(**choice.spec.options)
         if not isinstance(network, Ensemble if members else Predictor):
-            raise SalzooError(
-                f"{choice.spec.loader} is not a salzoo.{'Ensemble' if members else 'Predictor'}"
-            )
+            raise SalzooError(f"{choice.spec.loader} is not a salzoo.{'Ensemble' if members else 'Predictor'}")
         if choice.record:
             state = read_checkpoint(choice.files[TUNED_ROLE])
             centerbias = state.pop(tuned.CENTERBIAS_KEY).numpy() if tuned.CENTERBIAS_KEY in state else None
@@ -55,9 +53,7 @@ def build(choice: Choice, device: str, members: tuple[Model, ...] = ()) -> Model
         cause = str(error) if isinstance(error, SalzooError) else f"{type(error).__name__}: {error}"
         raise SalzooError(f"Cannot load {choice.label}{files}. {cause}") from error
     precision = hardware.joined_precision([member.precision for member in members] or ["fp32"])
-    return Model(
-        choice, network.eval().requires_grad_(False).to(device), device, precision, members, centerbias
-    )
+    return Model(choice, network.eval().requires_grad_(False).to(device), device, precision, members, centerbias)
 
 
 def _prepared(model: Model, requested: str) -> Model:

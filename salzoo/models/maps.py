@@ -64,9 +64,7 @@ def _from_npz(path: Path, video: Video, frames: Sequence[int]) -> Iterator[np.nd
         np.lib.format.read_magic(member)
         shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(member)
         if len(shape) != 3 or shape[0] != len(numbers) or fortran_order:
-            raise SalzooError(
-                f"`log_density` in {path} is not a C-ordered array of {len(numbers)} × rows × columns"
-            )
+            raise SalzooError(f"`log_density` in {path} is not a C-ordered array of {len(numbers)} × rows × columns")
         start, size = member.tell(), shape[1] * shape[2] * dtype.itemsize
         for frame in frames:
             member.seek(start + rows[frame] * size)

@@ -34,9 +34,7 @@ class Resize:
     def __call__(self, picture: Frame) -> NDArray[Any]:
         library, _, kernel = self.method.partition("-")
         if library == "pillow":
-            return np.asarray(
-                Image.fromarray(picture).resize(self.size[::-1], Image.Resampling[kernel.upper()])
-            )
+            return np.asarray(Image.fromarray(picture).resize(self.size[::-1], Image.Resampling[kernel.upper()]))
         if library == "opencv":
             import cv2
 
@@ -65,9 +63,7 @@ def _bilinear(picture: Frame, height: int, width: int) -> NDArray[np.float32]:
     above, below, down = _taps(picture.shape[0], height)
     left, right, across = _taps(picture.shape[1], width)
     rows = picture[np.r_[above, below]]
-    first, second = (
-        rows.take(side, axis=1).reshape(2 * height, -1).astype(np.float32) for side in (left, right)
-    )
+    first, second = (rows.take(side, axis=1).reshape(2 * height, -1).astype(np.float32) for side in (left, right))
     wide = first + (second - first) * across.repeat(3)
     blended: NDArray[np.float32] = wide[:height] + (wide[height:] - wide[:height]) * down[:, None]
     return blended.reshape(height, width, 3)

@@ -51,9 +51,7 @@ class Model:
             video = opener(video, centerbias=self.centerbias)  # type: ignore[arg-type]
         numbers = list(range(video.n_frames)) if frames is None else sorted({int(frame) for frame in frames})
         with video:
-            for number, (batch,) in zip(
-                numbers, predict_together([self], video, numbers, static), strict=True
-            ):
+            for number, (batch,) in zip(numbers, predict_together([self], video, numbers, static), strict=True):
                 yield number, batch.log_density[0].cpu().numpy()
 
     @contextmanager
@@ -150,9 +148,7 @@ def _frame_by_frame(
 
 def _validated(batch: object, names: Iterator[str] | list[str]) -> DensityBatch:
     if not isinstance(batch, DensityBatch):
-        raise SalzooError(
-            f"it gave a {type(batch).__name__}; wrap it in DensityBatch.from_maps or from_logits"
-        )
+        raise SalzooError(f"it gave a {type(batch).__name__}; wrap it in DensityBatch.from_maps or from_logits")
     density = batch.log_density.detach().float()
     if density.dim() != 3 or not density.numel() or batch.log_normaliser.shape != density.shape[:1]:
         raise SalzooError(f"it gave densities of shape {tuple(density.shape)}, not frames × rows × columns")
@@ -161,9 +157,7 @@ def _validated(batch: object, names: Iterator[str] | list[str]) -> DensityBatch:
     if wrong.any():
         index = int(wrong.int().argmax())
         name, total = next(itertools.islice(names, index, None), "an extra frame"), float(totals[index])
-        fault = (
-            f"sums to {total:.4g}, not 1" if np.isfinite(total) else "holds NaN, infinity or negative values"
-        )
+        fault = f"sums to {total:.4g}, not 1" if np.isfinite(total) else "holds NaN, infinity or negative values"
         raise SalzooError(f"its density for {name} {fault}")
     return replace(batch, log_density=density)
 

@@ -41,8 +41,6 @@ class StreamModel(FramewiseModel):
     def _steps(self, needed: list[int], features: Iterator[Tensor], wanted: set[int]) -> Iterator[Tensor]:
         states: list[Any] = [None] * self.streams
         for frame in needed:
-            output, states[frame % self.streams] = self.step(
-                next(features)[None], states[frame % self.streams]
-            )
+            output, states[frame % self.streams] = self.step(next(features)[None], states[frame % self.streams])
             if frame in wanted:
                 yield output

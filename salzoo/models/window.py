@@ -51,18 +51,12 @@ class WindowModel(FramewiseModel):
 
     def windows(self, video: Video, frames: Sequence[int]) -> Iterator[Window]:
         """The windows behind `frames`. Neighbours that have the same window share it."""
-        last_use = {
-            number: index for index, (window, _) in enumerate(self._plan(video, frames)) for number in window
-        }
+        last_use = {number: index for index, (window, _) in enumerate(self._plan(video, frames)) for number in window}
         encoded = zip(sorted(last_use), self.encoded(video, last_use), strict=True)
         return _assemble(self._plan(video, frames), encoded, last_use)
 
-    def _plan(
-        self, video: Video, frames: Sequence[int]
-    ) -> Iterator[tuple[tuple[int, ...], tuple[int | None, ...]]]:
-        for window, group in itertools.groupby(
-            frames, lambda frame: tuple(self.window(frame, video.n_frames))
-        ):
+    def _plan(self, video: Video, frames: Sequence[int]) -> Iterator[tuple[tuple[int, ...], tuple[int | None, ...]]]:
+        for window, group in itertools.groupby(frames, lambda frame: tuple(self.window(frame, video.n_frames))):
             places = tuple(window.index(frame) if frame in window else None for frame in group)
             yield (0,) * len(window) if video.still else window, places
 
@@ -73,9 +67,7 @@ class WindowModel(FramewiseModel):
         for window, output in zip(windows, self(batch.movedim(-1, 1)), strict=True):
             steps = output.reshape(-1, *output.shape[-2:])
             if len(steps) not in (1, len(window.frames)):
-                raise ValueError(
-                    f"forward gave {len(steps)} maps for a window of {len(window.frames)} frames"
-                )
+                raise ValueError(f"forward gave {len(steps)} maps for a window of {len(window.frames)} frames")
             maps += [steps[0 if len(steps) == 1 else place] for place in window.places]
         return torch.stack(maps)
 

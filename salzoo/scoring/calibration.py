@@ -39,9 +39,7 @@ def fit_calibration(maps: Tensor, counts: Tensor) -> Calibration:
     scaled, gaze = _scaled(maps, low, high), counts / counts.sum()
     start = [math.log(0.015), 0.0, *[0.0] * _LEVEL_KNOTS, *torch.linspace(0, -2, _CENTRE_KNOTS).tolist()]
     parameters = torch.tensor(start, requires_grad=True)
-    optimiser = torch.optim.LBFGS(
-        [parameters], max_iter=40, tolerance_change=1e-5, line_search_fn="strong_wolfe"
-    )
+    optimiser = torch.optim.LBFGS([parameters], max_iter=40, tolerance_change=1e-5, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
         optimiser.zero_grad()

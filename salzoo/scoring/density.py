@@ -38,12 +38,9 @@ def _axis(cells: int, pixels: int, device: torch.device) -> _Axis:
     low, fraction = position.long(), position.frac()
     high = (low + 1).clamp(max=cells - 1)
     share = sum(
-        index[:pixels].bincount(weight[:pixels], cells)
-        for index, weight in ((low, 1 - fraction), (high, fraction))
+        index[:pixels].bincount(weight[:pixels], cells) for index, weight in ((low, 1 - fraction), (high, fraction))
     )
-    return _Axis(
-        *(part.to(device) for part in (low, high, fraction.float(), torch.as_tensor(share / pixels)))
-    )
+    return _Axis(*(part.to(device) for part in (low, high, fraction.float(), torch.as_tensor(share / pixels))))
 
 
 class Density:
@@ -62,8 +59,7 @@ class Density:
         """The density at those pixels."""
         left, right, across = self._across.low[x], self._across.high[x], self._across.fraction[x]
         above, below = (
-            self.grid[row, left].lerp(self.grid[row, right], across)
-            for row in (self._down.low[y], self._down.high[y])
+            self.grid[row, left].lerp(self.grid[row, right], across) for row in (self._down.low[y], self._down.high[y])
         )
         return above.lerp(below, self._down.fraction[y])
 

@@ -29,23 +29,15 @@ class Probe:
     """A model's density at the queries, as one more component."""
 
     @classmethod
-    def at(
-        cls, crowd: Crowd, queries: Points, centerbias: Grid | None, model: Floats | None = None
-    ) -> "Probe":
+    def at(cls, crowd: Crowd, queries: Points, centerbias: Grid | None, model: Floats | None = None) -> "Probe":
         """With the centre bias given as a grid; without one, uniform takes its place."""
-        prior = (
-            np.ones(len(queries))
-            if centerbias is None
-            else grid_at(centerbias, crowd.info, queries.x, queries.y)
-        )
+        prior = np.ones(len(queries)) if centerbias is None else grid_at(centerbias, crowd.info, queries.x, queries.y)
         return cls(crowd, queries, prior, model)
 
     def density(self, gold: GoldParameters) -> Floats:
         """Relative to uniform, at each query."""
         windows = (self.window(index, width) for index, width in enumerate(gold.window_widths))
-        mixed: Floats = np.array(gold.weights) @ self.components(
-            [self.frame(gold.pilot, gold.width), *windows]
-        )
+        mixed: Floats = np.array(gold.weights) @ self.components([self.frame(gold.pilot, gold.width), *windows])
         return mixed
 
     def frame(self, pilot: float, width: float) -> Floats:
@@ -74,14 +66,10 @@ def fit_gold(sample: Sequence[Probe], neighbours: bool) -> GoldParameters:
 
     def likelihood(widths: Widths) -> float:
         components = [
-            probe.components(
-                [frame(probe, *widths[:2]), *(window(probe, *pair) for pair in enumerate(widths[2:]))]
-            )
+            probe.components([frame(probe, *widths[:2]), *(window(probe, *pair) for pair in enumerate(widths[2:]))])
             for probe in sample
         ]
-        fitted[widths], value = fit_weights(
-            np.concatenate(components, 1), next(reversed(fitted.values()), None)
-        )
+        fitted[widths], value = fit_weights(np.concatenate(components, 1), next(reversed(fitted.values()), None))
         return value
 
     best = best_widths(likelihood, _START if neighbours else _START[:2], (1, 1 / 2, 1 / 4))

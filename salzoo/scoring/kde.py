@@ -87,22 +87,16 @@ class Crowd:
             strict=True,
         ):
             asked, real = _padded(queries, begin, n_asked, most_queries)
-            parts.append(
-                self._abramson(asked, *_padded(self.points, source, n, most_sources), pilot, width)[real]
-            )
+            parts.append(self._abramson(asked, *_padded(self.points, source, n, most_sources), pilot, width)[real])
         return torch.cat(parts)
 
     def _abramson(self, asked: Points, sources: Points, real: Tensor, pilot: float, width: float) -> Tensor:
         """All are frames × points."""
         same_for_all = bool((asked.subject == NOBODY).all())
-        counted = (
-            _others(asked.subject[:, :1] if same_for_all else asked.subject, sources.subject) * real[:, None]
-        )
+        counted = _others(asked.subject[:, :1] if same_for_all else asked.subject, sources.subject) * real[:, None]
         n = counted.sum(2, keepdim=True)
         pilot_sigma = torch.tensor(pilot * self._side)
-        log_pilot = (
-            (counted @ _gaussian(_squared_distances(sources, sources), pilot_sigma)).clamp_(min=1).log_()
-        )
+        log_pilot = (counted @ _gaussian(_squared_distances(sources, sources), pilot_sigma)).clamp_(min=1).log_()
         log_mean = (log_pilot * counted).sum(2, keepdim=True) / n.clamp(min=1)
         sigma = (width * self._side * (0.5 * (log_mean - log_pilot)).exp_()).clamp_(min=_MIN_PIXELS)
         weights = self._peak(Points(*(v[:, None] for v in vars(sources).values())), sigma) * counted / n
@@ -142,8 +136,7 @@ def _others(asked: Tensor, sources: Tensor) -> Tensor:
 
 def _squared_distances(asked: Points, sources: Points) -> Tensor:
     dx, dy = (
-        a.float()[..., :, None] - b.float()[..., None, :]
-        for a, b in ((asked.x, sources.x), (asked.y, sources.y))
+        a.float()[..., :, None] - b.float()[..., None, :] for a, b in ((asked.x, sources.x), (asked.y, sources.y))
     )
     return dx.square_().addcmul_(dy, dy)
 

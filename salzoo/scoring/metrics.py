@@ -68,12 +68,8 @@ class Scorer:
         scores = self._ranks(padded, target) if self.metrics & {"auc", "sauc"} else {}
         if self.metrics & {"nss", "cc"}:
             centred = full - torch.where(density.grid.min() == density.grid.max(), density.grid[0, 0], 1.0)
-            deviation = (
-                torch.linalg.vector_norm(centred, dim=1).double().square().sum() / full.numel()
-            ).sqrt()
-            scores["nss"] = self._nss(
-                torch.where(deviation > 0, centred[target.y, target.x] / deviation, 0.0)
-            )
+            deviation = (torch.linalg.vector_norm(centred, dim=1).double().square().sum() / full.numel()).sqrt()
+            scores["nss"] = self._nss(torch.where(deviation > 0, centred[target.y, target.x] / deviation, 0.0))
             if target.empirical:
                 scores["cc"] = target.empirical.cc(centred, deviation)
         if target.empirical and "sim" in self.metrics:

@@ -42,8 +42,6 @@ class Ranker:
 
     def _within(self, padded: Tensor, tiles: Tensor, levels: Tensor) -> Tensor:
         runs = self._runs.index_select(0, tiles).flatten()
-        above = (
-            padded.view(-1, TILE).index_select(0, runs).view(-1, TILE * TILE).sub_(levels[:, None]).sign_()
-        )
+        above = padded.view(-1, TILE).index_select(0, runs).view(-1, TILE * TILE).sub_(levels[:, None]).sign_()
         surplus = torch.stack([counts.index_select(0, tiles).mul_(above).sum(1) for counts in self._counts])
         return (self._tile_counts[tiles].T - surplus) / 2

@@ -29,9 +29,6 @@ def best_widths(likelihood: Callable[[Widths], float], start: Widths, octaves: t
             before = best
             for axis in range(len(start)):
                 for move in (step, -step):
-                    while (
-                        score(moved := (*best[:axis], best[axis] + move, *best[axis + 1 :]))
-                        > score(best) + 1e-5
-                    ):
+                    while score(moved := (*best[:axis], best[axis] + move, *best[axis + 1 :])) > score(best) + 1e-5:
                         best = moved
     return widths(best)
