@@ -1,39 +1,119 @@
-"""From a folder in the plain layout to a dataset."""
+"""From a folder, or a listing of files, to a dataset."""
 
+import functools
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
+from salzoo.core.code import host_digest
 from salzoo.core.errors import SalzooError, some
+from salzoo.core.files import remembered
 from salzoo.data.cache import cached_gaze
 from salzoo.data.dataset import Clip, Dataset
-from salzoo.data.gaze import Gaze, gaze_from_fixations, gaze_from_frames, gaze_from_samples
-from salzoo.data.probe import VIDEO_SUFFIXES, VideoInfo, probe
+from salzoo.data.folder import paths, splits
+from salzoo.data.folder.errors import UnsettledError
+from salzoo.data.folder.headers import probe_header
+from salzoo.data.folder.listing import FolderFile, for_each, list_folder
+from salzoo.data.folder.plan import Findings, Plan, make_plan
+from salzoo.data.folder.settings import Settings, read_settings
+from salzoo.data.folder.videos import VideoFile
+from salzoo.data.gaze import Gaze
+from salzoo.data.probe import VideoInfo, probe
+
+__all__ = ["FolderFile", "read_folder", "read_listing"]
 
 
-def read_folder(path: Path) -> Dataset:
-    """A user's own study."""
-    videos = {p.stem: p for p in sorted((path / "videos").rglob("*")) if p.suffix.lower() in VIDEO_SUFFIXES}
-    table = path / "gaze.csv"
-    if not videos or not table.is_file():
-        raise SalzooError(f"{path} must hold gaze.csv and a folder videos/.")
-    infos = {name: probe(video) for name, video in videos.items()}
-    gaze = cached_gaze(__name__, [table], infos, lambda: _read(table, infos))
-    splits = {name: p.parent.name for name, p in videos.items() if p.parent != path / "videos"}
-    return Dataset(path.name, tuple(Clip(n, infos[n], gaze.get(n), videos[n], splits.get(n)) for n in videos))
+def read_folder(path: Path, *, settings: Path | None = None, partial: bool = False) -> Dataset:
+    """A study in a folder, named as the folder is. `settings` stands in for its `dataset.yaml`."""
+    path = path.absolute()
+    return read_listing(path.name, list_folder(path), settings or path / "dataset.yaml", partial=partial)
 
 
-def _read(path: Path, infos: dict[str, VideoInfo]) -> dict[str, Gaze]:
-    import pandas as pd
+def read_listing(
+    name: str,
+    files: Sequence[FolderFile],
+    settings: Path,
+    *,
+    partial: bool = False,
+    download: Collection[str] = (),
+) -> Dataset:
+    """A study whose files may be remote. `settings` is where the user may put a `dataset.yaml`.
 
-    table = pd.read_csv(path, dtype={"video": str, "subject": str})
-    if missing := sorted(set(table["video"]) - set(infos)):
-        raise SalzooError(f"{path} has gaze on {some(missing)}, but there is no such video.")
-    gaze = {}
-    for name, rows in table.groupby("video"):
-        info, where = infos[str(name)], (rows["x"], rows["y"], rows.get("subject"))
-        if "frame" in rows:
-            gaze[str(name)] = gaze_from_frames(info, rows["frame"], *where)
-        elif "duration_ms" in rows:
-            gaze[str(name)] = gaze_from_fixations(info, rows["time_ms"], rows["duration_ms"], *where)
-        else:
-            gaze[str(name)] = gaze_from_samples(info, rows["time_ms"], *where)
-    return gaze
+    The gaze is fetched, and the videos of the clips named in `download`. Other remote videos are described
+    from their headers, and their clips have no `video`. With `partial`, gaze without a video is no error.
+    """
+    try:
+        plan = make_plan(files, read_settings(settings), partial)
+        described = for_each("Reading videos", lambda video: _describe(video, download, plan.settings), plan.videos.all)
+        clips = {clip.name: clip for clip in described}
+        gaze, findings = _gaze(plan, {name: clip.info for name, clip in clips.items()})
+        return _dataset(name, plan, clips, gaze, findings)
+    except UnsettledError as error:
+        lines = "".join(f"\n    {line}" for line in error.lines)
+        raise SalzooError(f"{error}\nSay what applies in {settings}:\n{lines}") from None
+
+
+def _describe(video: VideoFile, download: Collection[str], settings: Settings) -> Clip:
+    if video.file.stream and video.name not in download:
+        return Clip(video.name, probe_header(video.file), None, None, video.split)
+    path = video.file.fetch()
+    info = probe(path)
+    if path.is_dir() and isinstance(settings.frame_rate, float):
+        info = msgspec.structs.replace(info, fps=settings.frame_rate)
+    return Clip(video.name, info, None, path, video.split)
+
+
+def _gaze(plan: Plan, infos: Mapping[str, VideoInfo]) -> tuple[Mapping[str, Gaze], Findings]:
+    @functools.cache
+    def parsed() -> tuple[dict[str, Gaze], Findings]:
+        from salzoo.data.folder.parsing import parse  # imports pyarrow
+
+        files = [source.file for source in plan.gaze + plan.split_lists]
+        for_each("Fetching gaze", lambda file: file.fetch(), files)
+        return parse(plan, infos)
+
+    key = (
+        [(source.file.name, source.file.version) for source in plan.gaze + plan.split_lists],
+        [(video.name, video.file.name, infos[video.name]) for video in plan.videos.all],
+        msgspec.structs.replace(plan.settings, splits={}, groups={}, empirical_sigma=None),
+        plan.partial,
+    )
+    gaze = cached_gaze(__name__, [], key, lambda: parsed()[0])
+    return gaze, remembered("folders", (key, host_digest("data/**/*.py")), Findings, lambda: parsed()[1])
+
+
+def _dataset(
+    name: str, plan: Plan, described: Mapping[str, Clip], gaze: Mapping[str, Gaze], findings: Findings
+) -> Dataset:
+    settings = plan.settings
+    if settings.splits:
+        declared = splits.assigned("splits", settings.splits, plan.videos, plan.partial)
+        split = {video: paths.split_name(label) for video, label in declared.items()}
+    else:
+        split = splits.agreed({n: {*findings.splits.get(n, ()), c.split or ""} - {""} for n, c in described.items()})
+    group = splits.assigned("groups", settings.groups, plan.videos, plan.partial)
+    seen = {video: table for video, table in gaze.items() if len(table)}
+    # A split with no gaze at all is withheld, and keeps its clips so that they can be predicted.
+    with_gaze = {None, *(split.get(video) for video in seen)}
+    unseen = [video for video in described if video not in seen and split.get(video) in with_gaze]
+    clips = [
+        replace(clip, gaze=seen.get(video), split=split.get(video), group=group.get(video))
+        for video, clip in sorted(described.items())
+        if video not in unseen
+    ]
+    notes = {
+        "Left out for having no gaze": unseen,
+        "Left out for having no video": findings.without_video,
+        "In no split": [clip.name for clip in clips if split and not clip.split],
+        "Gaze ends over a tenth before the video does": [clip.name for clip in clips if _ends_early(clip)],
+    }
+    texts = [*findings.notes, *(f"{what}: {some(names)}." for what, names in notes.items() if names)]
+    return Dataset(name, tuple(clips), settings.empirical_sigma or Dataset.empirical_sigma, notes=tuple(texts))
+
+
+def _ends_early(clip: Clip) -> bool:
+    """By a second at least. It may mean that frames were counted at a lower rate than the video's."""
+    info = clip.info
+    return clip.gaze is not None and info.n_frames - clip.gaze.frame[-1] > max(info.n_frames / 10, info.fps)

@@ -1,0 +1,55 @@
+"""The file formats. Each gives a table's column names, and batches of the columns that are wanted."""
+
+import gzip
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import IO, Protocol, cast
+
+import pyarrow as pa
+
+from salzoo.data.folder import paths
+from salzoo.data.folder.columns import Header
+from salzoo.data.folder.errors import UnreadableError, naming
+from salzoo.data.folder.formats import eyelink, nested, parquet, text, tobii
+from salzoo.data.folder.settings import Settings
+
+
+class Table(Protocol):
+    """An open file."""
+
+    @property
+    def header(self) -> Header: ...
+
+    def batches(self, wanted: Sequence[str]) -> Iterator[dict[str, pa.Array]]:
+        """Columns of equal length. `axis0` is the row's number."""
+
+
+@contextmanager
+def opened(name: str, source: IO[bytes], settings: Settings) -> Iterator[Table]:
+    """Closes `source` afterwards. Whatever goes wrong meanwhile becomes one message with the file's name."""
+    try:
+        with naming(name), source:
+            unpacked = cast(IO[bytes], gzip.GzipFile(fileobj=source)) if name.lower().endswith(".gz") else source
+            yield _table(paths.suffix(name), unpacked, settings)
+    except (
+        pa.ArrowException,
+        ValueError,
+        EOFError,
+        gzip.BadGzipFile,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        raise UnreadableError(f"{name} is cut off, damaged or not a table: {error}") from error
+
+
+def _table(suffix: str, source: IO[bytes], settings: Settings) -> Table:
+    if suffix == ".parquet":
+        return parquet.ParquetTable(source)
+    if suffix == ".asc":
+        return eyelink.EyeLinkTable(source, settings)
+    if suffix in nested.LOADERS:
+        return nested.NestedTable(nested.LOADERS[suffix](source))
+    table = text.TextTable(source, settings)
+    return tobii.TobiiTable(table) if tobii.COLUMNS.issubset(table.header) and not settings.columns else table

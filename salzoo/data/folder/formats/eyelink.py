@@ -1,0 +1,105 @@
+"""EyeLink ASC files. Only samples are read: events may be in other units."""
+
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+from salzoo.core.errors import some
+from salzoo.data.folder import cells
+from salzoo.data.folder.errors import UnreadableError, UnsettledError
+from salzoo.data.folder.settings import EyeLink, Settings
+
+_MESSAGE = re.compile(r"MSG\s+([\d.]+)\s+(?:([-+]?\d+)\s+)?(.*)")
+"""Time, an optional count of milliseconds by which the message came late, and text."""
+_SAMPLES = re.compile(r"SAMPLES\s+(\w+)")
+
+
+@dataclass
+class _Block:
+    """From one START to the next."""
+
+    n_eyes: int = 0
+    lines: list[str] = field(default_factory=list)
+    messages: list[tuple[float, str]] = field(default_factory=list)
+
+
+class EyeLinkTable:
+    """Each showing's samples in screen pixels, timed from its start message, as the mean of the eyes seen."""
+
+    def __init__(self, source: IO[bytes], settings: Settings) -> None:
+        self._source, self._settings = source, settings
+        self.header = dict.fromkeys(["time_ms", "x", "y", "viewing"], "")
+        if settings.eyelink and settings.eyelink.video:
+            self.header["video"] = ""
+
+    def batches(self, wanted: Sequence[str]) -> Iterator[dict[str, pa.Array]]:
+        blocks = _blocks(io.TextIOWrapper(self._source, "utf-8", "replace"))
+        messages = [text for block in blocks for _, text in block.messages]
+        rules = self._rules(messages)
+        showings = [showing for block in blocks if block.lines for showing in _showings(block, rules.start)]
+        if not showings:
+            raise UnreadableError(f"It has no samples under a message that matches '{rules.start}'.")
+        videos = [found[1] for text in messages if rules.video and (found := re.search(rules.video, text))]
+        if len(showings) != (len(videos) if rules.video else 1):
+            raise UnsettledError(
+                f"It has {len(showings)} start messages, and {len(videos)} that name a video.",
+                "eyelink:",
+                f"  start: '{rules.start}'",
+                "  video: 'TRIAL_VAR video (.+)'  # the message, one a showing, that names the video",
+            )
+        for viewing, showing in enumerate(showings):
+            labels = {"viewing": viewing, "video": videos[viewing] if videos else None}
+            yield showing | {name: pa.repeat(label, len(showing["x"])) for name, label in labels.items()}
+
+    def _rules(self, messages: list[str]) -> EyeLink:
+        lines = []
+        if not self._settings.screen:
+            corners = (re.match(r"(?:GAZE|DISPLAY)_COORDS\s+\S+\s+\S+\s+(\d+)\S*\s+(\d+)", m) for m in messages)
+            size = next(([int(n) + 1 for n in found.groups()] for found in corners if found), [1920, 1080])
+            lines.append(f"screen: {{width: {size[0]}, height: {size[1]}, video: fit}}  # or centred, stretched")
+        if not self._settings.eyelink:
+            lines.append("eyelink: {start: MESSAGE}  # sent with the first frame; START if recording began then")
+        elif not lines:
+            return self._settings.eyelink
+        kinds = dict.fromkeys(text.split()[0] for text in messages if text)
+        raise UnsettledError(
+            f"An EyeLink file does not say where and when the video appeared. Messages: {some(kinds, 30)}.",
+            *lines,
+        )
+
+
+def _blocks(lines: io.TextIOWrapper) -> list[_Block]:
+    blocks = [_Block()]
+    for line in lines:
+        if line[0].isdigit() and blocks[-1].n_eyes:
+            blocks[-1].lines.append(line)
+        elif line.startswith("START"):
+            blocks.append(_Block(messages=[(float(line.split()[1]), "START")]))
+        elif line.startswith("END"):
+            blocks.append(_Block())
+        elif found := _MESSAGE.match(line):
+            blocks[-1].messages.append((float(found[1]) - int(found[2] or 0), found[3].strip()))
+        elif found := _SAMPLES.match(line):
+            if found[1] != "GAZE":
+                raise UnreadableError(f"Its samples are in {found[1]} units. Export them as GAZE, in screen pixels.")
+            blocks[-1].n_eyes = len({"LEFT", "RIGHT"} & set(line.split()))
+    return blocks
+
+
+def _showings(block: _Block, start: str) -> Iterator[dict[str, pa.Array]]:
+    starts = [time for time, text in block.messages if (text == start if start == "START" else re.search(start, text))]
+    rows = [line.split() for line in block.lines]
+    if short := next((row for row in rows if len(row) < 3 * block.n_eyes), None):
+        raise UnreadableError(f"The sample at {short[0]} is cut off.")
+    places = [0, 1, 2, 4, 5][: 1 + 2 * block.n_eyes]
+    text = {str(place + 1): pa.array([row[place] for row in rows]) for place in places}
+    time, *positions = cells.numbers(text, (), ".").values()
+    x, y = cells.mean_of_eyes(positions[::2], positions[1::2])
+    for begin, end in zip(starts, [*starts[1:], np.inf], strict=False):
+        shown = (time >= begin) & (time < end)
+        yield {"time_ms": pa.array(time[shown] - begin), "x": pa.array(x[shown]), "y": pa.array(y[shown])}
