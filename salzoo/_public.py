@@ -2,6 +2,9 @@
 
 # ruff: noqa: F401
 # mypy: implicit-reexport
+from salzoo.analysis.dataset_check import check_dataset
+from salzoo.authoring.conformance import check_model
+from salzoo.authoring.scaffold import new_plugin
 from salzoo.catalogue.fetching import fetch
 from salzoo.catalogue.listing import info, list_datasets, list_models, list_plugins
 from salzoo.catalogue.storage import cache_usage, clear_cache

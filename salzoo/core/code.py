@@ -8,7 +8,7 @@ import importlib.util
 import sys
 from pathlib import Path
 
-from salzoo.core.files import digest, remembered
+from salzoo.core.files import digest, remembered, sha256
 
 _HOST = Path(__file__).parents[1]
 _DISTRIBUTIONS = {"PIL": "pillow", "cv2": "opencv-python-headless"}
@@ -44,8 +44,10 @@ def plugin_digest(loader: str) -> str:
         if origin is None or (installed and module != own and not module.startswith("salzoo_")):
             parts[module] = library_version(module) or ""
             continue
-        files = sorted(origin.rglob("*.py")) if origin.is_dir() else [origin]
-        parts[module] = text = _text_digest(files)
+        contents = _contents(origin)
+        files = [path for path in contents if path.suffix == ".py"]
+        text = _text_digest(files)
+        parts[module] = digest(text, [sha256(path) for path in contents if path.suffix != ".py"])
         _forget_if_edited(module, text)
         pending += remembered("imports", text, list[str], functools.partial(_imports, files))
     return digest(parts)
@@ -66,6 +68,14 @@ def _origin(module: str) -> Path | None:
     if spec.submodule_search_locations:
         return Path(next(iter(spec.submodule_search_locations)))
     return Path(spec.origin) if spec.origin and spec.has_location else None
+
+
+def _contents(origin: Path) -> list[Path]:
+    """A package's data files count too, since weights and settings are often kept among them."""
+    if origin.is_file():
+        return [origin]
+    found = (path.relative_to(origin) for path in origin.rglob("*") if path.is_file())
+    return sorted(origin / p for p in found if not any(part.startswith((".", "__pycache__")) for part in p.parts))
 
 
 def _text_digest(files: list[Path]) -> str:

@@ -1,7 +1,9 @@
 """The one error that salzoo raises on purpose."""
 
 import difflib
+import traceback
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class SalzooError(Exception):
@@ -15,6 +17,16 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> SalzooError:
     near = [by_lower_case[match] for match in difflib.get_close_matches(name.lower(), by_lower_case)]
     hint = f"Did you mean {' or '.join(near)}?" if near else f"Known: {some(names, 30) or 'none'}."
     return SalzooError(f"Unknown {kind} '{name}'. {hint}")
+
+
+def cause(error: BaseException) -> str:
+    """What went wrong in a plugin's code and, if that was not meant, where."""
+    if isinstance(error, SalzooError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not {"torch", "numpy", "salzoo"} & set(Path(frame.filename).parts[-6:-1])]
+    where = f" (in {Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+    return f"{type(error).__name__}: {error}{where}"
 
 
 def some(items: Iterable[object], limit: int = 5) -> str:

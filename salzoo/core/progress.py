@@ -31,18 +31,19 @@ def progress(title: str, total: int | None, unit: str, slow_hint: str = "") -> I
     `slow_hint` is shown once if more than an hour is left.
     """
     live = sys.stderr.isatty()
-    began = time.monotonic()
-    due = began + _QUIET_SECONDS
-    done = 0
+    began = due = 0.0
+    done = first = 0
 
     def advance(amount: int) -> None:
-        nonlocal done, due, slow_hint
+        nonlocal began, first, done, due, slow_hint
         done += amount
         now = time.monotonic()
-        if now < due or not done:
+        if not first:  # the rate is taken from here, after any warming up
+            began, first, due = now, done, now + _QUIET_SECONDS
+        if now < due or done == first:
             return
         due = now + (0.2 if live else _LOG_SECONDS)
-        rate = done / (now - began)
+        rate = (done - first) / (now - began)
         left = (total - done) / rate if total else None
         if slow_hint and left and left > 3600 and now - began > 10:
             notify(slow_hint)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from salzoo.core.errors import SalzooError
+from salzoo.core.errors import SalzooError, cause
 
 NAME_PATTERN = r"^[a-z0-9][a-z0-9._-]*$"
 Name = Annotated[str, Meta(pattern=NAME_PATTERN)]
@@ -68,7 +68,7 @@ class Spec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         try:
             return pkgutil.resolve_name(self.loader)
         except (Exception, SystemExit) as error:
-            raise SalzooError(f"{self.label}: cannot import {self.loader}: {error!r}") from error
+            raise SalzooError(f"{self.label}: cannot import {self.loader}: {cause(error)}") from error
 
 
 class ModelSpec(Spec, frozen=True, kw_only=True):

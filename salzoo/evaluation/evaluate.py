@@ -6,7 +6,7 @@ from typing import TypedDict, Unpack, overload
 
 from salzoo.core.errors import SalzooError
 from salzoo.evaluation.describe import manifests
-from salzoo.evaluation.fitted import split_baselines, video_baselines
+from salzoo.evaluation.fitted import require_expected, split_baselines, video_baselines
 from salzoo.evaluation.manifest import write_manifest
 from salzoo.evaluation.plan import Plan
 from salzoo.evaluation.request import Request
@@ -72,6 +72,7 @@ def run(request: Request, slurm: Slurm | None = None) -> list[Result]:
     """One result for each model of the request."""
     plan = Plan(slurm.adapt(request) if slurm else request)
     baselines = split_baselines(plan.study)
+    require_expected(plan.study, baselines)
     if pending := [task for task in plan.tasks if plan.missing(task)]:
         if slurm:
             for task in pending:

@@ -12,7 +12,7 @@ from salzoo.evaluation.study import Study
 
 
 def split_baselines(study: Study) -> Baselines:
-    """The split's fitted baselines, checked against the figure that its authors published."""
+    """The split's fitted baselines."""
     path = baselines_path(study.key)
     with lock(study.key):
         baselines = read_json(path, Baselines)
@@ -21,6 +21,11 @@ def split_baselines(study: Study) -> Baselines:
 
             baselines = fit_baselines(study)
             write_json(path, baselines)
+    return baselines
+
+
+def require_expected(study: Study, baselines: Baselines) -> None:
+    """Stop if the centre bias is far from the figure that the dataset's authors published."""
     expected, found = study.dataset.centerbias_range, baselines.centerbias_ll
     if expected and study.training_clips and found is not None and not expected[0] <= found <= expected[1]:
         raise SalzooError(
@@ -28,7 +33,6 @@ def split_baselines(study: Study) -> Baselines:
             f" {expected[0]} to {expected[1]} bit is expected, so its gaze was probably misread."
             f" `salzoo check {study.dataset.name}` shows how it was read."
         )
-    return baselines
 
 
 def video_baselines(study: Study, baselines: Baselines, clip: Clip) -> str:

@@ -69,7 +69,7 @@ def submit(plan: Plan, pending: Sequence[Task], slurm: Slurm) -> None:
     notify(f"Waiting for Slurm ({some(jobs, 3)}). The jobs go on if you leave; repeat the command to come back.")
     if unfinished := _wait(plan, pending, list(jobs)):
         raise SalzooError(
-            f"{len(unfinished)} of {len(plan.tasks)} videos were not finished ({some(t.clip.name for t in unfinished)})."
+            f"{len(unfinished)} of {len(plan.tasks)} videos were not finished: {some(t.clip.name for t in unfinished)}."
             f" The tasks' logs are in {folder}. Repeat the command to submit only those."
         )
 

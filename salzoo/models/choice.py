@@ -1,13 +1,9 @@
 """From what the user typed to a model's spec and files, without building it or importing torch."""
 
-import importlib.util
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-
-import msgspec
 
 from salzoo.core import tuned
 from salzoo.core.code import host_digest, library_version, plugin_digest
@@ -38,6 +34,8 @@ class Choice:
     """The folder, if these are precomputed maps."""
     origin: str | None = None
     """Where it lies, if its label does not find it."""
+    built_in_weights: str | None = None
+    """For a class in a loose file, a digest of the tensors that its constructor leaves it with."""
     given: frozenset[str] = frozenset()
     """The roles that `--weights` filled."""
 
@@ -52,7 +50,9 @@ class Choice:
         """Covers all that is particular to this model and can change its predictions."""
         spec, members = self.spec, [member.own_identity for member in self.members]
         code = None if self.maps else plugin_digest(spec.loader)
-        return digest(spec.loader, spec.options, spec.past, spec.future, code, self.checksums, members)
+        return digest(
+            spec.loader, spec.options, spec.past, spec.future, code, self.checksums, self.built_in_weights, members
+        )
 
     @cached_property
     def identity(self) -> str:
@@ -136,22 +136,10 @@ def _from_tuned(folder: Path) -> Choice:
 
 
 def _from_script(file: Path, attribute: str) -> Choice:
-    """A class in a loose file. It has no spec, so its reach is read from its `offsets`."""
-    if not file.is_file() or not file.stem.isidentifier():
-        raise SalzooError(f"{file} does not exist, or its name is not one that Python can import.")
-    folder = str(file.resolve().parent)
-    if folder not in sys.path:
-        sys.path.append(folder)
-    importlib.invalidate_caches()
-    found = importlib.util.find_spec(file.stem)
-    if not found or Path(found.origin or "").resolve() != file.resolve():
-        raise SalzooError(f"Rename {file}: Python has another module called {file.stem}.")
-    spec = ModelSpec(name=attribute.lower(), loader=f"{file.stem}:{attribute}")
-    plugin_digest(spec.loader)  # before the import, which then sees any edit
-    offsets = getattr(spec.load(), "offsets", None)
-    past, future = (None, 0) if offsets is None else (max(-min(offsets), 0), max(*offsets, 0))
-    spec = msgspec.structs.replace(spec, past=past, future=future)
-    return Choice(f"{file.name}:{attribute}", spec, origin=f"{file.resolve()}:{attribute}")
+    from salzoo.models.script import describe_script
+
+    spec, tensors = describe_script(file, attribute)
+    return Choice(f"{file.name}:{attribute}", spec, origin=f"{file.resolve()}:{attribute}", built_in_weights=tensors)
 
 
 def _assign(choices: Sequence[Choice], weights: Weights) -> dict[tuple[str, str], Path]:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from salzoo.core import tuned
-from salzoo.core.errors import SalzooError
+from salzoo.core.errors import SalzooError, cause
 from salzoo.core.files import lock
 from salzoo.models import hardware
 from salzoo.models.checkpoint import load_strictly, read_checkpoint
 from salzoo.models.choice import TUNED_ROLE, Choice, Weights, choose
 from salzoo.models.precision import decide, with_precision
-from salzoo.models.predictor import Ensemble, Predictor
+from salzoo.models.predictor import Predictor, construct
 from salzoo.models.running import Model
 
 
@@ -37,11 +37,8 @@ def load_models(choices: Sequence[Choice], device: str, precision: str) -> list[
 def build(choice: Choice, device: str, members: tuple[Model, ...] = ()) -> Model:
     """The frozen network as its plugin wrote it, in float32 and with none of the host's speed-ups."""
     hardware.require_device(device)
-    factory, centerbias = choice.spec.load(), None
+    network, centerbias = construct(choice.spec), None
     try:
-        network = factory(**choice.spec.options)
-        if not isinstance(network, Ensemble if members else Predictor):
-            raise SalzooError(f"{choice.spec.loader} is not a salzoo.{'Ensemble' if members else 'Predictor'}")
         if choice.record:
             state = read_checkpoint(choice.files[TUNED_ROLE])
             centerbias = state.pop(tuned.CENTERBIAS_KEY).numpy() if tuned.CENTERBIAS_KEY in state else None
@@ -50,8 +47,7 @@ def build(choice: Choice, device: str, members: tuple[Model, ...] = ()) -> Model
             network.load_weights(choice.files)
     except Exception as error:
         files = f" from {', '.join(map(str, choice.files.values()))}" if choice.files else ""
-        cause = str(error) if isinstance(error, SalzooError) else f"{type(error).__name__}: {error}"
-        raise SalzooError(f"Cannot load {choice.label}{files}. {cause}") from error
+        raise SalzooError(f"Cannot load {choice.label}{files}. {cause(error)}") from error
     precision = hardware.joined_precision([member.precision for member in members] or ["fp32"])
     return Model(choice, network.eval().requires_grad_(False).to(device), device, precision, members, centerbias)
 

@@ -8,6 +8,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from salzoo.core.errors import SalzooError, cause
+from salzoo.core.specs import ModelSpec
 from salzoo.data.video import Video
 from salzoo.models.checkpoint import StateDict, load_strictly, read_checkpoint
 
@@ -101,3 +103,17 @@ class Trainable(ABC):
 
         `video` gives the size and the centre bias; its frames are not to be read.
         """
+
+
+def construct(spec: ModelSpec) -> Predictor | Ensemble:
+    """The spec's network before any weights are loaded. What it draws at random is the same every time."""
+    factory, kind = spec.load(), Ensemble if spec.members else Predictor
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            network: Predictor | Ensemble = factory(**spec.options)
+    except Exception as error:
+        raise SalzooError(f"Cannot build {spec.label}. {cause(error)}") from error
+    if not isinstance(network, kind):
+        raise SalzooError(f"{spec.loader} must be a salzoo.{kind.__name__}, as a WindowModel or a StreamModel is.")
+    return network

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from salzoo.core.errors import SalzooError
+from salzoo.core.errors import SalzooError, cause
 from salzoo.data.decode import Frame
 from salzoo.data.video import Grid, Video
 from salzoo.models.choice import Choice
@@ -167,5 +167,4 @@ def _blamed(model: Model, video: Video) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        cause = str(error) if isinstance(error, SalzooError) else f"{type(error).__name__}: {error}"
-        raise SalzooError(f"{model.label} failed on {video.name}: {cause.rstrip('.')}.") from error
+        raise SalzooError(f"{model.label} failed on {video.name}: {cause(error).rstrip('.')}.") from error

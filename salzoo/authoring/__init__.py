@@ -1,0 +1,1 @@
+"""For plugin authors: a starting package, and the checks that a model must pass."""
