@@ -53,9 +53,7 @@ CONVOLUTIONS = {
     "weight norm": lambda: nn.utils.parametrizations.weight_norm(nn.Conv2d(6, 12, 3)),
     "transposed": lambda: nn.ConvTranspose2d(6, 12, 4, 2, 1),
     "transposed in groups": lambda: nn.ConvTranspose2d(6, 12, 3, 2, groups=2),
-    "transposed in 3D": lambda: nn.ConvTranspose3d(
-        6, 4, (2, 3, 3), (1, 2, 3), (0, 1, 1), (0, 1, 2), dilation=2
-    ),
+    "transposed in 3D": lambda: nn.ConvTranspose3d(6, 4, (2, 3, 3), (1, 2, 3), (0, 1, 1), (0, 1, 2), dilation=2),
     "spatial": lambda: nn.Conv3d(6, 12, (1, 3, 3), (1, 2, 2), (0, 1, 1)),
     "temporal": lambda: nn.Conv3d(6, 12, (3, 1, 1), (2, 1, 1), (1, 0, 0)),
     "depthwise": lambda: nn.Conv3d(6, 6, 3, (2, 1, 1), 1, groups=6),

@@ -28,7 +28,8 @@ class TinyHD(salzoo.WindowModel):
         self._multi = multi
         self._hierarchical_last = multi and reduction == 1
         with torch.device("meta"):
-            self.encoder = Encoder(multi, reduction)
+            # With trained weights, rounding in the encoder moves LL much further than in the decoders.
+            self.encoder = salzoo.keep_float32(Encoder(multi, reduction))
             self.decoders = Decoders(multi, reduction)
             self.fusion = nn.Linear(6, 1)
 

@@ -49,6 +49,8 @@ class Unisal(salzoo.StreamModel):
             # The skips leave these two blocks at full size; `encode` then takes every second pixel.
             self.backbone[7] = InvertedResidual(32, 64, 1, 6)
             self.backbone[14] = InvertedResidual(96, 160, 1, 6)
+            # A trained MobileNetV2 is sensitive to rounding, in its early blocks most of all.
+            salzoo.keep_float32(self.backbone)
             self.priors = Priors(16)
             self.post_cnn = InvertedResidual(1280 + 16, _CHANNELS, 1, 1)
             if self._recurrent:

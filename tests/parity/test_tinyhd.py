@@ -28,6 +28,29 @@ def test_matches_the_authors_on_published_weights(kind, shared, seeded_video, tm
             assert np.abs(np.exp(ours[frame]) * theirs.sum() - theirs).max() < 5e-6
 
 
+def log_likelihood(model, clip, frames):
+    """In bits, at the nearest cell of the model's grid, less a constant."""
+    maps = np.stack([density for _, density in model.predict(clip.video, frames)])
+    gaze = clip.gaze.on(frames)
+    rows = (gaze.y * maps.shape[1] / clip.info.height).astype(int)
+    columns = (gaze.x * maps.shape[2] / clip.info.width).astype(int)
+    return maps[gaze.frame - frames[0], rows, columns].mean(dtype=np.float64) / np.log(2)
+
+
+def test_bfloat16_keeps_the_likelihood_of_real_gaze(shared):
+    weights = shared / "parity" / "weights" / "d123m_rc4_rc1T.pth"
+    exact, rounded = (
+        salzoo.load_model("tinyhd:m-quarter", weights=weights, device="cpu", precision=precision)
+        for precision in ("fp32", "bf16")
+    )
+    clips = salzoo.load_dataset("hevc-eye", data=shared / "data" / "hevc-eye").clips
+    clips = [clip for clip in clips if clip.video and clip.info.height <= 480]
+    assert clips
+    for clip in clips:
+        expected = log_likelihood(exact, clip, range(48, 64))
+        assert log_likelihood(rounded, clip, range(48, 64)) == pytest.approx(expected, abs=0.005), clip.name
+
+
 @pytest.fixture
 def predict_blocks(tmp_path):
     weights = tinyhd_checkpoint(tmp_path, "m-quarter")

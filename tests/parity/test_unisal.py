@@ -61,7 +61,5 @@ def test_smoothing_equals_the_full_size_convolution():
     torch.manual_seed(0)
     smoothing, small = Smoothing(41, scale=8).requires_grad_(False), torch.randn(2, 1, 2, 9)
     smoothing.weight.normal_(std=1 / 41)
-    padded = torch.nn.functional.pad(
-        torch.nn.functional.interpolate(small, scale_factor=8), [20] * 4, "replicate"
-    )
+    padded = torch.nn.functional.pad(torch.nn.functional.interpolate(small, scale_factor=8), [20] * 4, "replicate")
     torch.testing.assert_close(smoothing(small), torch.nn.functional.conv2d(padded, smoothing.weight))

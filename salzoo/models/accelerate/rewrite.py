@@ -127,9 +127,7 @@ def _plain_conv(module: nn.Module) -> TypeGuard[Conv]:
 def _foldable(module: nn.Module) -> TypeGuard[Norm]:
     if not isinstance(module, Norm) or type(module) not in get_args(Norm):
         return False
-    return (
-        module.running_var is not None and not module.training and _frozen(module) and not _observed(module)
-    )
+    return module.running_var is not None and not module.training and _frozen(module) and not _observed(module)
 
 
 def _frozen(module: nn.Module) -> bool:
