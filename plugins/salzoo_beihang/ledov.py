@@ -66,9 +66,7 @@ def _info(table: Path, video: Path | None) -> VideoInfo:
 
 
 def _stated_info(table: Path) -> VideoInfo:
-    (width, height), n_frames, fps = read_mat(
-        table, "Data.VideoSize", "Data.VideoFrames", "Data.VideoFrameRate"
-    )
+    (width, height), n_frames, fps = read_mat(table, "Data.VideoSize", "Data.VideoFrames", "Data.VideoFrameRate")
     return stated_info(width, height, n_frames, fps)
 
 

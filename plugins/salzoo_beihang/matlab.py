@@ -18,8 +18,7 @@ def read_mat(path: Path, *fields: str) -> list[Any]:
         if h5py.is_hdf5(path):
             with h5py.File(path) as file:
                 return [_from_hdf5(file[field.replace(".", "/")]) for field in fields]
-        with path.open("rb") as stream:
-            content = loadmat(stream, simplify_cells=True)
+        content = loadmat(str(path), simplify_cells=True)
         return [_at(content, field) for field in fields]
     except (OSError, ValueError, LookupError, TypeError, MatReadError, zlib.error) as error:
         raise SalzooError(f"{path} is not a whole MATLAB file with {', '.join(fields)}: {error}") from error

@@ -37,9 +37,7 @@ def write_clip(path: Path, shots: Sequence[Shot]) -> None:
 
 def _pictures(shot: Shot) -> Iterator[Image.Image]:
     landscape = _landscape(shot.seed)
-    sprites = [
-        _sprite(kind, _COLOURS[(shot.seed + 2 * i) % len(_COLOURS)]) for i, kind in enumerate(shot.kinds)
-    ]
+    sprites = [_sprite(kind, _COLOURS[(shot.seed + 2 * i) % len(_COLOURS)]) for i, kind in enumerate(shot.kinds)]
     corners = np.rint(shot.paths * _SCALE - _SPRITE_SIDE / 2).astype(int)
     for frame in shot.frames:
         picture = landscape.copy()

@@ -32,7 +32,7 @@ def _scanpath(shots: Sequence[Shot], random: np.random.RandomState) -> NDArray[n
         while frame < shot.frames.stop:
             gaze[frame:] = _look(shot, random)[frame - _LAG_FRAMES : -_LAG_FRAMES]
             frame += random.randint(*_DWELL_FRAMES)
-    return gaze + random.normal(0, _TREMOR_PIXELS, gaze.shape)
+    return np.asarray(gaze + random.normal(0, _TREMOR_PIXELS, gaze.shape))
 
 
 def _look(shot: Shot, random: np.random.RandomState) -> NDArray[np.float64]:

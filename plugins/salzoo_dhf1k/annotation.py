@@ -32,10 +32,7 @@ def with_annotation(found: Sequence[Annotated], maps: bool) -> list[Clip]:
     with salzoo.progress("Reading fixation images", len(found), "clips") as advance:
         for start in range(0, len(found), _BATCH):
             gaze |= _cached_batch(found[start : start + _BATCH], advance)
-    return [
-        replace(one.clip, gaze=gaze[one.clip.name], empirical_maps=_maps(one) if maps else None)
-        for one in found
-    ]
+    return [replace(one.clip, gaze=gaze[one.clip.name], empirical_maps=_maps(one) if maps else None) for one in found]
 
 
 def _cached_batch(batch: Sequence[Annotated], advance: Callable[[int], None]) -> Mapping[str, Gaze]:

@@ -67,9 +67,7 @@ def _probe(videos: Mapping[str, Path]) -> dict[str, VideoInfo]:
     return infos
 
 
-def _from_recordings(
-    files: Sequence[Path], videos: Mapping[str, Path], infos: Mapping[str, VideoInfo]
-) -> list[Clip]:
+def _from_recordings(files: Sequence[Path], videos: Mapping[str, Path], infos: Mapping[str, VideoInfo]) -> list[Clip]:
     if twice := [name for name, n in Counter(path.name for path in files).items() if n > 1]:
         raise salzoo.SalzooError(f"These recordings are there twice: {salzoo.some(twice)}.")
     recordings = defaultdict(list)
@@ -77,17 +75,13 @@ def _from_recordings(
         recordings[path.stem[-3:]].append(path)
     known = {name: infos[name] for name in recordings if name in infos}
     clips = []
-    for name, gaze in salzoo.cached_gaze(
-        __name__, files, known, lambda: raw.read_gaze(recordings, known)
-    ).items():
+    for name, gaze in salzoo.cached_gaze(__name__, files, known, lambda: raw.read_gaze(recordings, known)).items():
         info = known.get(name) or _standard_info(int(gaze.frame.max(initial=0)) + 1)
         clips.append(Clip(name, info, gaze, videos.get(name), _split(name)))
     return clips
 
 
-def _annotated(
-    name: str, folder: Path, videos: Mapping[str, Path], infos: Mapping[str, VideoInfo]
-) -> Annotated:
+def _annotated(name: str, folder: Path, videos: Mapping[str, Path], infos: Mapping[str, VideoInfo]) -> Annotated:
     info = infos.get(name) or _standard_info(len(salzoo.numbered_images(folder / "fixation")))
     return Annotated(Clip(name, info, None, videos.get(name), _split(name)), folder, first="0001")
 

@@ -24,9 +24,7 @@ def load_ucf_sports(request: DatasetRequest) -> Dataset:
 def _load(
     request: DatasetRequest, pattern: str, expected: Mapping[str, int], group: Callable[[str], str | None]
 ) -> Dataset:
-    splits = {
-        path: split for split, name in _FOLDERS.items() for path in request.find(f"{name}/{pattern}/images")
-    }
+    splits = {path: split for split, name in _FOLDERS.items() for path in request.find(f"{name}/{pattern}/images")}
     if not splits:
         raise request.not_found("training/CLIP/ or testing/CLIP/, each with images/, fixation/ and maps/")
     found = []
@@ -35,9 +33,7 @@ def _load(
             found.append(_annotated(images, split, group(images.parent.name)))
             advance(1)
     counts = Counter(splits.values())
-    partial = [
-        f"{counts[split]:,} of {n:,} {_FOLDERS[split]}" for split, n in expected.items() if counts[split] < n
-    ]
+    partial = [f"{counts[split]:,} of {n:,} {_FOLDERS[split]}" for split, n in expected.items() if counts[split] < n]
     notes = (f"Found {' and '.join(partial)} clips.",) if partial else ()
     return Dataset(request.spec.name, tuple(with_annotation(found, request.annotation)), notes=notes)
 

@@ -59,9 +59,7 @@ def _survey(folder: Path, recordings: Sequence[Path]) -> _Folder:
 def _notes(folders: Sequence[_Folder]) -> tuple[str, ...]:
     notes = []
     if (n_videos := sum(folder.video is not None for folder in folders)) < _N_CLIPS:
-        notes.append(
-            f"Found gaze for {len(folders)} of the {_N_CLIPS} clips, and video for {n_videos} of them."
-        )
+        notes.append(f"Found gaze for {len(folders)} of the {_N_CLIPS} clips, and video for {n_videos} of them.")
     if unequal := [f.name for f in folders if abs(f.info.n_frames - f.shown.n_frames) > _FPS]:
         notes.append(f"Gaze and video differ in length, so they may not line up, in {salzoo.some(unequal)}.")
     return tuple(notes)

@@ -20,9 +20,7 @@ _POINTS_A_CLIP = 2000
 _CENTRAL = 0.36, 0.62
 """Where the median gaze of a dataset lies, along at least one axis, as a fraction of the picture."""
 _SWAP = "x and y are probably swapped; try exchanging the two columns."
-_UNITS = (
-    "Check the unit of x and y and, for screen coordinates, the screen's size and the video's place on it."
-)
+_UNITS = "Check the unit of x and y and, for screen coordinates, the screen's size and the video's place on it."
 _CLOCK = "Check the unit of time (s, ms or µs), its zero, and the frame rate behind any frame numbers."
 
 
@@ -79,9 +77,7 @@ def _misplaced(viewed: Viewed) -> list[str]:
     middle = np.median(pixels / sizes, axis=0)
     where = f"Gaze centres on {middle[0]:.0%} of the width and {middle[1]:.0%} of the height"
     if np.quantile(pixels, 0.99) <= 1.5:
-        return [
-            "All gaze lies on the top left pixel. It is probably given from 0 to 1, and was read as pixels."
-        ]
+        return ["All gaze lies on the top left pixel. It is probably given from 0 to 1, and was read as pixels."]
     if middle.max() < _CENTRAL[0]:
         return [f"{where}, as if it were in degrees, percent, or pixels of a smaller picture. {_UNITS}"]
     oblong = sizes.max(axis=1) >= 1.25 * sizes.min(axis=1)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from cv2.typing import MatLike
 from numpy.typing import NDArray
 
 from salzoo.data.dataset import Clip
@@ -38,9 +39,7 @@ class Excerpt:
 
     def under_gaze(self, maps: NDArray[np.float32], lag: int, swap: bool = False) -> Floats:
         """For each second, the mean of `maps` under the gaze that comes `lag` steps later."""
-        row, column = (
-            (_GRID * values).astype(int) for values in ((self.x, self.y) if swap else (self.y, self.x))
-        )
+        row, column = ((_GRID * values).astype(int) for values in ((self.x, self.y) if swap else (self.y, self.x)))
         seen = self.step - lag
         values = np.where((seen >= 0) & (seen < len(maps)), maps[seen.clip(0, len(maps) - 1), row, column], 0)
         _, block = np.unique(self.step // _BLOCK_STEPS, return_inverse=True)
@@ -57,9 +56,7 @@ def excerpts(clips: Sequence[Clip]) -> list[Excerpt]:
             break
         if excerpt := _excerpt(clip):
             chosen.append(excerpt)
-            pixels += (
-                round(len(excerpt.motion) * _STEP_S * clip.info.fps) * clip.info.width * clip.info.height
-            )
+            pixels += round(len(excerpt.motion) * _STEP_S * clip.info.fps) * clip.info.width * clip.info.height
     return chosen
 
 
@@ -69,7 +66,7 @@ def time_offset(sample: Sequence[Excerpt]) -> float | None:
     agreement = np.array(
         [
             np.concatenate([e.under_gaze(change, lag) for e, change in zip(sample, changes, strict=True)])
-            for lag in _LAGS
+            for lag in _LAGS.tolist()
         ]
     )
     means = agreement.mean(axis=1)
@@ -109,17 +106,15 @@ def _excerpt(clip: Clip) -> Excerpt | None:
         pictures = np.stack(list(video.read(frames.tolist(), _small)))[order]
     change = np.abs(np.diff(pictures.astype(np.float32), axis=0)).mean(axis=3)
     motion = np.stack([cv2.GaussianBlur(_shrunk(one, _GRID), (0, 0), _BLUR_CELLS) for one in change])
-    motion = (motion - motion.mean((1, 2), keepdims=True)) / (
-        motion.std((1, 2), keepdims=True) + _NOISE_LEVELS
-    )
+    motion = (motion - motion.mean((1, 2), keepdims=True)) / (motion.std((1, 2), keepdims=True) + _NOISE_LEVELS)
     x, y = clip.gaze.x[keep] / clip.info.width, clip.gaze.y[keep] / clip.info.height
     return Excerpt(motion.astype(np.float32), step[keep], x, y)
 
 
-def _small(picture: Frame) -> NDArray[np.generic]:
+def _small(picture: Frame) -> MatLike:
     """In two steps, since averaging is quick only over whole blocks of pixels."""
     return _shrunk(cv2.resize(picture, (8 * _GRID, 8 * _GRID)), 2 * _GRID)
 
 
-def _shrunk(picture: NDArray[np.generic], side: int) -> NDArray[np.generic]:
+def _shrunk(picture: MatLike, side: int) -> MatLike:
     return cv2.resize(picture, (side, side), interpolation=cv2.INTER_AREA)

@@ -24,9 +24,7 @@ def write_contact_sheet(dataset: Dataset, split: str, path: Path) -> None:
     clips = tuple(clip for clip in clips if clip.video) or clips
     shown = [clips[index] for index in _spread(len(clips), _ROWS)]
     each = _COLUMNS * max(_ROWS // 2 // len(shown), 1)
-    tiles = [
-        tile for clip in shown for tile in _tiles(clip, _spread(min(clip.info.n_frames, _LAST_FRAME), each))
-    ]
+    tiles = [tile for clip in shown for tile in _tiles(clip, _spread(min(clip.info.n_frames, _LAST_FRAME), each))]
     width, height = tiles[0].width + _GAP, tiles[0].height + _GAP
     sheet = Image.new("RGB", (_COLUMNS * width + _GAP, -(-len(tiles) // _COLUMNS) * height + _GAP), _PAPER)
     for index, tile in enumerate(tiles):

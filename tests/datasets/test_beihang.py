@@ -59,10 +59,7 @@ def test_muvfet_follows_the_containers_clock(shared):
         for frame in range(max((onset - 2000) // 40, 0), min(math.ceil((onset + duration - 2000) / 40), 500))
     )
     gaze = clips["068"].gaze
-    assert (
-        Counter(zip(gaze.frame, np.array(gaze.subjects)[gaze.subject], gaze.x, gaze.y, strict=True))
-        == expected
-    )
+    assert Counter(zip(gaze.frame, np.array(gaze.subjects)[gaze.subject], gaze.x, gaze.y, strict=True)) == expected
     assert clips["009"].info == salzoo.VideoInfo(1280, 720, 480, 24000 / 1001)
 
 
@@ -81,9 +78,7 @@ def test_a_partial_copy_in_an_enclosing_folder(tmp_path):
 def test_a_second_load_imports_no_heavy_library(tmp_path):
     write_database(tmp_path / "set", [[1, 1, 0, 80, 10, 20], [1, 2, 0, 80, 10, 20]])
     salzoo.load_dataset("muvfet", data=tmp_path / "set")
-    code = (
-        "import salzoo, sys; print(len(salzoo.load_dataset('muvfet', data=sys.argv[1]).clips), *sys.modules)"
-    )
+    code = "import salzoo, sys; print(len(salzoo.load_dataset('muvfet', data=sys.argv[1]).clips), *sys.modules)"
     count, *modules = run([sys.executable, "-c", code, str(tmp_path / "set")]).stdout.split()
     assert count == "2"
     assert not {"scipy", "pandas", "torch", "h5py"} & set(modules)

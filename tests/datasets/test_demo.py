@@ -25,13 +25,11 @@ def test_a_validation_clip_has_a_cut():
     assert np.flatnonzero(np.abs(np.diff(pictures, axis=0)).mean(axis=(1, 2, 3)) > 10).tolist() == [35]
 
 
-def test_two_first_uses_at_once_agree_and_are_kept(salzoo_home):
+def test_two_first_uses_at_once_agree_and_are_kept():
     code = "import salzoo; print(*(clip.gaze.digest for clip in salzoo.load_dataset('demo').clips))"
-    processes = [
-        subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) for _ in "ab"
-    ]
+    processes = [subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) for _ in "ab"]
     printed = [process.communicate(timeout=300)[0].split() for process in processes]
-    made = {path: path.stat().st_mtime_ns for path in salzoo_home.glob("datasets/demo/*/*")}
+    made = {path: path.stat().st_mtime_ns for path in salzoo.home("datasets").glob("demo/*/*")}
     clips = salzoo.load_dataset("demo").clips
     assert printed == [[clip.gaze.digest for clip in clips]] * 2
     assert made == {clip.video: clip.video.stat().st_mtime_ns for clip in clips}

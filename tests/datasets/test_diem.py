@@ -55,8 +55,7 @@ def test_a_resized_and_shortened_video(tmp_path):
 
 def test_the_conventional_split(shared, tmp_path):
     train, test, usual = (
-        (shared / f"data/splits/diem_{name}.txt").read_text().split()
-        for name in ("train", "test17", "test20")
+        (shared / f"data/splits/diem_{name}.txt").read_text().split() for name in ("train", "test17", "test20")
     )
     for name in train + usual:
         write_recording(tmp_path, name, "s1", [[640, 480, 9, 1] * 2])

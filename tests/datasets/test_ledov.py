@@ -98,9 +98,7 @@ def test_the_subset_is_fetched_only_when_used(root, monkeypatch):
 def test_the_subset_in_a_clips_own_frames(tmp_path, capsys, info, expected, warns):
     table = tmp_path / "table.csv"
     table.write_text("video,frame,mask\n" + "".join(f"ant,{n},{15 <= n < 18}\n" for n in range(30)))
-    assert (
-        MetaBenchmark([salzoo.Clip("ant", info, None, tmp_path, "val")], lambda _: table)["ant"] == expected
-    )
+    assert MetaBenchmark([salzoo.Clip("ant", info, None, tmp_path, "val")], lambda _: table)["ant"] == expected
     assert ("may be shifted" in capsys.readouterr().err) == warns
 
 

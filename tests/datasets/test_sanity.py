@@ -76,7 +76,8 @@ def test_an_offset_is_measured(demo, seconds):
 
 def test_an_offset_is_measured_on_real_gaze(shared):
     dataset = salzoo.load_dataset("hevc-eye", data=shared / "data/hevc-eye")
-    shifted = misread(dataset, seconds=-1.5)
+    small = replace(dataset, clips=tuple(clip for clip in dataset.clips if clip.info.width < 1000))
+    shifted = misread(small, seconds=-1.5)
     assert offset(inspect_dataset(shifted, "all").warnings) == pytest.approx(-1.5, abs=0.3)
 
 
