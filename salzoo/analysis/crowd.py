@@ -1,0 +1,94 @@
+"""The gold standard's density away from the points at which it is stored: on a grid, or on another frame's gaze."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from salzoo.analysis.frames import points_on
+from salzoo.core.errors import SalzooError, unknown
+from salzoo.data.dataset import Clip
+from salzoo.data.gaze import Floats, Ints
+from salzoo.data.video import Grid
+from salzoo.evaluation.fitted import split_baselines
+from salzoo.evaluation.records import THUMBNAIL_CELLS
+from salzoo.evaluation.result import Result
+from salzoo.evaluation.stored import study_of
+from salzoo.evaluation.study import Study, gaze_of
+from salzoo.scoring.gold import Probe
+from salzoo.scoring.kde import NOBODY, Crowd, Points
+from salzoo.scoring.mixture import GoldParameters
+
+
+@dataclass(frozen=True, eq=False)
+class Audience:
+    """One video's gold standard."""
+
+    clip: Clip
+    gold: GoldParameters
+    centerbias: Grid | None
+
+    @cached_property
+    def _crowd(self) -> Crowd:
+        return Crowd(gaze_of(self.clip), self.clip.info)
+
+    def grids(self, frames: Ints, cells: int = THUMBNAIL_CELLS) -> Floats:
+        """Frames × rows × columns from all viewers, each with a mean of 1."""
+        info, (distinct, order) = self.clip.info, np.unique(frames, return_inverse=True)
+        sides = info.height, info.width
+        counts = [max(round(side * cells / max(sides)), 1) for side in sides]
+        centres = [(torch.arange(n) + 0.5) * side / n for n, side in zip(counts, sides, strict=True)]
+        frame, y, x = (
+            axis.flatten().long() for axis in torch.meshgrid(torch.tensor(distinct).float(), *centres, indexing="ij")
+        )
+        probe = Probe.at(self._crowd, Points(frame, x, y, torch.full_like(frame, NOBODY)), self.centerbias)
+        density = probe.density(self.gold).reshape(len(distinct), *counts)
+        normalised: Floats = density / density.mean((1, 2), keepdims=True)
+        return normalised[order]
+
+    def gain(self, sources: Ints, targets: Ints) -> tuple[float, int]:
+        """The summed IG of each source frame's density on its target frame's gaze, and the number of points.
+
+        `sources` ascends. Whoever is scored is left out of the density.
+        """
+        pair, index = points_on(gaze_of(self.clip).frame, targets)
+        if not len(index):
+            return 0.0, 0
+        gaze = self._crowd.points[torch.from_numpy(index)]
+        queries = Points(torch.from_numpy(sources[pair]), gaze.x, gaze.y, gaze.subject)
+        probe = Probe.at(self._crowd, queries, self.centerbias)
+        return float(np.log2(probe.density(self.gold) / probe.centerbias).sum()), len(index)
+
+
+def study_behind(result: Result) -> Study:
+    """The split that a result was scored on, whose gaze must be unchanged."""
+    study = study_of(result.manifest)
+    if study.gaze_digest != result.manifest.dataset.gaze_digest:
+        raise SalzooError(f"The gaze of {study.dataset.name} has changed since {result.title} was scored.")
+    return study
+
+
+def audiences(study: Study, videos: Sequence[str], per_frame: bool) -> list[Audience]:
+    """For those videos, with or without the gaze of neighbouring frames, and never with a model."""
+    baselines, clips = split_baselines(study), {clip.name: clip for clip in study.clips}
+    gold = baselines.frame_gold if per_frame else baselines.gold
+    if gold is None:
+        raise SalzooError(f"{study.dataset.name} has no gold standard: that needs two or more known viewers.")
+    return [Audience(clips[name], gold, study.centerbias(clips[name], baselines.sigma)) for name in videos]
+
+
+def gold_density(result: Result, video: str, frames: Sequence[int], cells: int = THUMBNAIL_CELLS) -> Floats:
+    """The gold standard of a result's protocol, from all viewers: frames × rows × columns, relative to uniform.
+
+    `cells` counts along the longer side. A gold model is left out, since only its values at gaze points are exact.
+    """
+    if video not in result.videos:
+        raise unknown("video of this result", video, result.videos)
+    n_frames = result.videos[video].entry.info.n_frames
+    if not len(frames) or not all(0 <= frame < n_frames for frame in frames):
+        raise SalzooError(f"Name one or more of the frames of {video}, which run from 0 to {n_frames - 1}.")
+    study = study_behind(result)
+    (audience,) = audiences(study, [video], study.protocol.per_frame_gold)
+    return audience.grids(np.array(frames), cells)

@@ -1,0 +1,169 @@
+"""Sorts a dataset's stored results into the groups that may be compared, and gives each result its own name."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypedDict
+
+from salzoo.core.errors import SalzooError, some
+from salzoo.evaluation.result import Result
+from salzoo.evaluation.stored import stored_results
+from salzoo.evaluation.table import title
+from salzoo.scoring.protocols import MAP_METRICS, METRICS, find_protocol
+
+Detail = Callable[[Result], str]
+
+
+class Selection(TypedDict, total=False):
+    """Which stored results to read. By default all that are not outdated."""
+
+    split: str | None
+    protocol: str | None
+    every: int | None
+    outdated: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Results with the same protocol, baselines and points."""
+
+    title: str
+    results: dict[str, Result]
+    """By a name that no other has, best first."""
+
+    @property
+    def first(self) -> Result:
+        """The best result, which also stands for what all have in common."""
+        return next(iter(self.results.values()))
+
+    @property
+    def measure(self) -> str:
+        """`ig`, or `ll` where there is no centre bias."""
+        return "ll" if self.first.scores["ig"].value is None else "ig"
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """An outdated result, without its numbers."""
+
+    name: str
+    covers: str
+    reason: str
+    command: str
+    """What computes it again."""
+
+    def __str__(self) -> str:
+        return f"Set aside as outdated, since {self.reason}: {self.name} ({self.covers}). To renew it: {self.command}"
+
+
+def stored_groups(dataset: str | Path, selection: Selection) -> tuple[list[Group], list[SetAside]]:
+    """At least one group, those with most results and then most gaze first; and what is outdated."""
+    results = _selected(dataset, selection)
+    stale = [] if selection.get("outdated") else [result for result in results if result.outdated]
+    aside = [SetAside(old.title, _coverage(old), str(old.outdated), run_command(old, old)) for old in stale]
+    if len(stale) == len(results):
+        lines = [f"Every stored result for {dataset} is outdated. --outdated shows them all the same.", *aside]
+        raise SalzooError("\n".join(map(str, lines)))
+    alike = defaultdict(list)
+    for result in results:
+        if result not in stale:
+            alike[result.comparable].append(replace(result, metrics=_metrics(result)))
+    ordered = sorted(reversed(alike.values()), key=lambda group: (-len(group), -group[0].n_gaze))
+    latest = [group[-1] for group in ordered]
+    titles = _told_apart(latest, [_coverage(result) for result in latest], _GROUP_DETAILS)
+    return [_group(text, group) for text, group in zip(titles, ordered, strict=True)], aside
+
+
+def run_command(model: Result | str, like: Result, static: bool | None = None) -> str:
+    """The command that scores a model, or a stored result's model, on exactly the points of `like`."""
+    manifest, dataset = like.manifest, like.manifest.dataset
+    entry = None if isinstance(model, str) else model.manifest.model
+    options = {
+        "--data": dataset.data,
+        "--split": dataset.split,
+        "--videos": dataset.videos and ",".join(dataset.videos),
+        "--every": dataset.every > 1 and dataset.every,
+        "--subset": dataset.subset,
+        "--protocol": manifest.protocol != "salzoo" and manifest.protocol,
+        "--gold-model": manifest.gold_model,
+    }
+    words = ["salzoo", "run", entry.name if entry else str(model), dataset.name]
+    words += [word for option, value in options.items() if value for word in (option, str(value))]
+    if entry:
+        words += [word for role, path in entry.weights.items() for word in ("--weights", f"{role}={path}")]
+        words += ["--calibrate"] * (entry.calibration == "all")
+        words += ["--static"] * (entry.static if static is None else static)
+    return shlex.join(words)
+
+
+def outdated_notes(group: Group) -> list[str]:
+    """Why each of the outdated results that were asked for is so."""
+    return [f"{name}: {result.outdated}." for name, result in group.results.items() if result.outdated]
+
+
+def _selected(dataset: str | Path, selection: Selection) -> list[Result]:
+    if protocol := selection.get("protocol"):
+        find_protocol(protocol)
+    stored = stored_results(dataset)
+    if not stored:
+        command = f"salzoo run MODEL {shlex.quote(str(dataset))}"
+        raise SalzooError(f"No results are stored for {dataset}. Score a model first: {command}")
+
+    def matches(result: Result) -> bool:
+        entry = result.manifest.dataset
+        own = {"split": entry.split, "protocol": result.manifest.protocol, "every": entry.every}
+        return all(selection.get(name) in (None, value) for name, value in own.items())
+
+    if not any(map(matches, stored)):
+        covered = "".join(f"\n    {text}" for text in dict.fromkeys(map(_coverage, stored)))
+        raise SalzooError(f"No stored result for {dataset} fits those options. The stored ones cover:{covered}")
+    return list(filter(matches, stored))
+
+
+def _metrics(result: Result) -> tuple[str, ...]:
+    return tuple(name for name in METRICS if name not in MAP_METRICS or result.scores[name].value is not None)
+
+
+def _coverage(result: Result) -> str:
+    gold_model, videos = result.manifest.gold_model, result.manifest.dataset.videos
+    parts = [title(result), videos and f"only {some(result.videos, 3)}", gold_model and f"gold model {gold_model}"]
+    return " · ".join(part for part in parts if part)
+
+
+def _group(text: str, results: Sequence[Result]) -> Group:
+    ranked = sorted(results, key=lambda result: -(result.scores["ll"].value or 0))
+    titles = [result.title + " (outdated)" * bool(result.outdated) for result in ranked]
+    return Group(text, dict(zip(_told_apart(ranked, titles, _MODEL_DETAILS), ranked, strict=True)))
+
+
+def _told_apart(results: Sequence[Result], names: Sequence[str], details: Sequence[Detail]) -> list[str]:
+    """Equal names gain each detail in turn in which their results differ."""
+    for detail in details:
+        values = [detail(result) for result in results]
+        variants = defaultdict(set)
+        for name, value in zip(names, values, strict=True):
+            variants[name].add(value)
+        names = [f"{n} [{v}]" if v and len(variants[n]) > 1 else n for n, v in zip(names, values, strict=True)]
+    return list(names)
+
+
+def _created(result: Result) -> str:
+    return f"run {result.manifest.created}"
+
+
+_GROUP_DETAILS: tuple[Detail, ...] = (
+    lambda result: result.manifest.dataset.data or "",
+    lambda result: ", ".join(result.videos),
+    _created,
+)
+_MODEL_DETAILS: tuple[Detail, ...] = (
+    lambda result: ", ".join(Path(path).name for path in result.manifest.model.weights.values()),
+    lambda result: ", ".join(checksum[:8] for checksum in result.manifest.model.sha256.values()),
+    lambda result: Path(result.manifest.model.name).parent.name,
+    lambda result: result.manifest.model.name,
+    lambda result: "LL calibrated" if result.manifest.model.calibration == "likelihood" else "",
+    lambda result: result.manifest.model.precision,
+    _created,
+)

@@ -1,0 +1,150 @@
+"""Ranks a dataset's stored results."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Unpack
+
+import msgspec
+
+from salzoo.analysis.display import Tabular
+from salzoo.analysis.estimates import difference, differs
+from salzoo.analysis.groups import Group, Selection, SetAside, outdated_notes, stored_groups
+from salzoo.core.errors import unknown
+from salzoo.core.table import Table, csv_text
+from salzoo.evaluation.result import SCORES, Result
+from salzoo.evaluation.table import baseline_rows, cell, marks, notes
+from salzoo.scoring.intervals import Score
+from salzoo.scoring.protocols import METRICS
+
+_TIED = "≈"
+_FLAGS = ("trained_on_scored", "future_frames", "static", "calibration", "published_weights")
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One model's place."""
+
+    rank: int
+    name: str
+    """No other row of its board has it."""
+    marks: str
+    lead: Score
+    """Bits ahead of the next row, paired by video."""
+    tied_with_next: bool | None
+    """Whether the interval of `lead` holds zero. None for the last row, and without an interval."""
+    result: Result
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result's own record, after the row's fields."""
+        own = {"rank": self.rank, "name": self.name, "marks": self.marks, "outdated": self.result.outdated}
+        lead = msgspec.json.decode(msgspec.json.encode(self.lead))
+        return {**own, "lead": lead, "tied_with_next": self.tied_with_next, **self.result.to_dict()}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Board(Tabular):
+    """The ranking of results that share their protocol, baselines and points."""
+
+    title: str
+    ranked_by: str
+    """`ig`, or `ll` where there is no centre bias."""
+    metrics: tuple[str, ...]
+    """Those that any row has."""
+    rows: tuple[Row, ...]
+    notes: tuple[str, ...]
+
+    def tables(self) -> list[Table]:
+        rows = [
+            [
+                f"{row.rank} {_TIED}" if row.tied_with_next else str(row.rank),
+                f"{row.name} {row.marks}".rstrip(),
+                *(cell(row.result.scores[metric], metric) for metric in self.metrics),
+            ]
+            for row in self.rows
+        ]
+        baselines = [["", *row] for row in baseline_rows(self.rows[0].result, self.metrics)]
+        header = ["Rank", "Model", *(METRICS[metric] for metric in self.metrics)]
+        return [Table(self.title, header, [*rows, *baselines], self.notes, labels=2)]
+
+    def to_dict(self) -> dict[str, Any]:
+        rows = [row.to_dict() for row in self.rows]
+        return {"title": self.title, "ranked_by": self.ranked_by, "rows": rows, "notes": list(self.notes)}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Leaderboard(Tabular):
+    """One board for each group of comparable results, the largest first."""
+
+    dataset: str
+    boards: tuple[Board, ...]
+    set_aside: tuple[SetAside, ...]
+
+    def tables(self) -> list[Table]:
+        *earlier, last = (table for board in self.boards for table in board.tables())
+        apart = ["These boards differ in protocol, baselines or points, so their numbers are not comparable."]
+        return [*earlier, replace(last, notes=[*last.notes, *(apart if earlier else ()), *map(str, self.set_aside)])]
+
+    def to_dict(self) -> dict[str, Any]:
+        boards = [board.to_dict() for board in self.boards]
+        return {"dataset": self.dataset, "boards": boards, "set_aside": [vars(old) for old in self.set_aside]}
+
+    def format(self, style: str = "text") -> str:
+        """As `text`, `markdown`, `latex`, `csv` or `json`."""
+        tables = {"text": Table.text, "markdown": Table.markdown, "latex": Table.latex}
+        if style in tables:
+            return "\n\n".join(tables[style](table) for table in self.tables())
+        if style == "json":
+            return msgspec.json.format(msgspec.json.encode(self.to_dict()), indent=2).decode()
+        if style == "csv":
+            rows = [_flat(number, board, row) for number, board in enumerate(self.boards, 1) for row in board.rows]
+            return csv_text(list(rows[0]), [list(row.values()) for row in rows])
+        raise unknown("format", style, [*tables, "csv", "json"])
+
+
+def leaderboard(dataset: str | Path, **selection: Unpack[Selection]) -> Leaderboard:
+    """Rank the stored results of a dataset by IG. Results on different points or protocols get separate boards.
+
+    Args:
+        dataset: A name or a folder.
+        split: Only results on this split.
+        protocol: Only results under this protocol.
+        every: Only results of runs with this `every`.
+        outdated: Also rank results whose model, videos or gaze have changed since.
+    """
+    groups, aside = stored_groups(dataset, selection)
+    return Leaderboard(groups[0].first.manifest.dataset.label, tuple(map(_board, groups)), tuple(aside))
+
+
+def _board(group: Group) -> Board:
+    results = list(group.results.values())
+    leads = [*(difference(*pair, "ll") for pair in zip(results, results[1:], strict=False)), Score()]
+    rows = tuple(
+        Row(rank, name, marks(result), lead, None if lead.ci is None else not differs(lead), result)
+        for rank, (name, result, lead) in enumerate(zip(group.results, results, leads, strict=True), 1)
+    )
+    metrics = tuple(m for m in METRICS if any(result.scores[m].value is not None for result in results))
+    lines = [f"Ranked by {METRICS[group.measure]}.{_ties(rows)}", *notes(results), *outdated_notes(group)]
+    if any(result.scores[metric].value is None for result in results for metric in metrics):
+        lines.append("– was not asked for in that run.")
+    return Board(group.title, group.measure, metrics, rows, tuple(lines))
+
+
+def _ties(rows: tuple[Row, ...]) -> str:
+    if len(rows) == 1:
+        return ""
+    if rows[0].tied_with_next is None:
+        return " There are too few videos to test whether neighbours differ."
+    if any(row.tied_with_next for row in rows):
+        return f" {_TIED} marks a model that a paired test at 95% cannot tell from the next."
+    return " A paired test at 95% tells each model from the next."
+
+
+def _flat(number: int, board: Board, row: Row) -> dict[str, object]:
+    record = row.to_dict()
+    flat = {"board": number, "rank": row.rank, "model": row.name, "tied_with_next": row.tied_with_next}
+    for name, score in (*((name, row.result.scores[name]) for name in SCORES), ("lead", row.lead)):
+        flat |= dict(
+            zip((name, f"{name}_low", f"{name}_high"), (score.value, *(score.ci or (None, None))), strict=True)
+        )
+    facts = (*_FLAGS, "outdated", "dataset", "split", "protocol", "every", "n_frames", "n_gaze")
+    return {**flat, **{name: record[name] for name in facts}, "covers": board.title}
