@@ -1,28 +1,141 @@
-"""Runs a model over a video and writes what it predicts."""
+"""Runs models over a video or a dataset and writes what they predict."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
-from salzoo.data.video import Video
-from salzoo.export.npz import write_npz
-from salzoo.models.choice import Weights
-from salzoo.models.loading import load_model
+from salzoo.core.code import host_digest
+from salzoo.core.errors import SalzooError, unknown
+from salzoo.core.files import digest, lock
+from salzoo.core.progress import notify, progress
+from salzoo.data.probe import content_digest
+from salzoo.evaluation.plan import video_of
+from salzoo.export import receipts
+from salzoo.export.outputs import Destination, Output, scratch_for, spare_inputs, to_write
+from salzoo.export.sources import Source, open_source, select, with_gaze
+from salzoo.models import hardware
+from salzoo.models.choice import Choice, Weights, choose, leaves, look_up
+from salzoo.models.map_files import find_maps
 
 
 def predict(
-    model: str | Path,
-    video: str | Path,
+    model: str | Path | Sequence[str | Path],
+    source: str | Path,
     output: str | Path,
     *,
-    frames: Sequence[int] | None = None,
+    format: str | None = None,
+    frames: Iterable[int] | None = None,
+    every: int = 1,
+    static: bool = False,
+    data: str | Path | None = None,
+    split: str | None = None,
+    videos: Sequence[str] | None = None,
     weights: Weights = None,
     device: str | None = None,
     precision: str = "auto",
-) -> None:
-    """Write a model's log densities for a video to `.npz`."""
-    loaded = load_model(model, weights=weights, device=device, precision=precision)
-    opened = Video.open(video, centerbias=loaded.centerbias)
-    numbers = range(opened.n_frames) if frames is None else sorted(set(frames))
-    write_npz(
-        Path(output), numbers, opened.n_frames, (density for _, density in loaded.predict(opened, numbers))
-    )
+) -> list[Path]:
+    """Write what models predict, and return the files, or folders of images. An export to a folder resumes.
+
+    Args:
+        model: One model, as for `evaluate`, or a list of them.
+        source: A video file, a folder of numbered images, a dataset's name, or a study's folder.
+        output: `NAME.npz` for log densities, `NAME.mp4` for an overlay, or a folder.
+        format: What a folder gets: `npz`, `png` or `mp4`. By default `png` for a video and `npz` for a dataset.
+        frames: Only these, counted from 0.
+        every: Only every Nth of the frames.
+        static: Repeat each frame through the model's whole context.
+        data: Where a registered dataset already lies.
+        split: By default `val`, else `test` if it has gaze, else all videos. Its gaze may be withheld.
+        videos: Only these of a dataset.
+        weights: A file in place of the published one, or files by role or model.
+        device: By default CUDA if there is one.
+        precision: `auto`, `fp32`, `bf16` or `fp16`.
+    """
+    names = [model] if isinstance(model, str | Path) else list(model)
+    if not names:
+        raise SalzooError("Name at least one model.")
+    if precision not in hardware.PRECISIONS:
+        raise unknown("precision", precision, hardware.PRECISIONS)
+    device, unfetched = hardware.pick_device(device), [look_up(name) for name in names]
+    opened = open_source(source, data, split, [videos] if isinstance(videos, str) else videos)
+    destination = Destination.of(Path(output).expanduser(), format, opened)
+    opened = with_gaze(opened) if destination.format == "mp4" else opened
+    selections = select(opened.clips, frames, every)
+    destination.outputs(selections, unfetched, flat=not opened.dataset)  # any fault, before weights are downloaded
+    choices = choose(names, weights)
+    outputs = destination.outputs(selections, choices, flat=not opened.dataset)
+    spare_inputs(outputs, _inputs(opened, choices))
+    with lock(str(destination.path.resolve())):
+        export = _Export(opened, destination.format, static, device, precision)
+        if pending := outputs if destination.is_file else export.missing(outputs):
+            export.write(pending)
+    return [output.path for output in outputs]
+
+
+def _inputs(source: Source, choices: Sequence[Choice]) -> Iterator[Path]:
+    yield from (clip.video for clip in (source.dataset or source).clips if clip.video)
+    for leaf in (leaf for choice in choices for leaf in leaves(choice)):
+        yield from leaf.files.values()
+        if leaf.maps:
+            yield from (leaf.maps, *(find_maps(leaf.maps, clip.name) for clip in source.clips))
+
+
+@dataclass(frozen=True)
+class _Export:
+    source: Source
+    format: str
+    static: bool
+    device: str
+    precision: str
+
+    def missing(self, outputs: Sequence[Output]) -> list[Output]:
+        missing: set[Output] = set()
+        for folder in dict.fromkeys(output.folder for output in outputs):
+            own = [output for output in outputs if output.folder == folder]
+            missing.update(to_write(own, self._maker(own[0]), [self._key(output) for output in own]))
+        if len(missing) < len(outputs):
+            notify(f"Already written: {len(outputs) - len(missing)} of {len(outputs)}.")
+        return [output for output in outputs if output in missing]
+
+    def write(self, outputs: Sequence[Output]) -> None:
+        from salzoo.export.writing import write_maps, write_overlay
+        from salzoo.models.loading import load_models
+
+        choices = {choice.label: choice for output in outputs for choice in output.choices}
+        models = dict(zip(choices, load_models(list(choices.values()), self.device, self.precision), strict=True))
+        self._discard_stale(outputs)
+        jobs = [list(own) for _, own in itertools.groupby(outputs, lambda output: output.selection.clip.name)]
+        with progress("Predicting", sum(len(job[0].selection.frames) for job in jobs), "frames") as advance:
+            for job in jobs:
+                selection = job[0].selection
+                prior = self.source.centerbias(selection.clip)
+                own = (models[choice.label] for output in job for choice in output.choices)
+                viewers = [(model, prior if self.source.dataset else model.centerbias, self.static) for model in own]
+                with ExitStack() as stack:
+                    paths = [stack.enter_context(scratch_for(o, self._maker(o), self._key(o))) for o in job]
+                    if self.format == "mp4":
+                        write_overlay(selection, paths[0], viewers, advance)
+                    else:
+                        write_maps(selection, dict(zip(paths, viewers, strict=True)), self.format, advance)
+
+    def _discard_stale(self, outputs: Sequence[Output]) -> None:
+        """Before the first is replaced, so that an interruption cannot leave two models' files together."""
+        for folder, maker in {output.folder: self._maker(output) for output in outputs if output.folder}.items():
+            receipts.discard(folder, [old for old in receipts.read_receipts(folder).values() if old.maker != maker])
+
+    def _maker(self, output: Output) -> str:
+        models = [choice.identity for choice in output.choices]
+        return digest(models, self.format, self.static, self.precision, self.device.partition(":")[0])
+
+    def _key(self, output: Output) -> str:
+        """With the maker, all that can change an output."""
+        if output.folder is None:
+            return ""
+        clip, span, study = output.selection.clip, output.selection.span, self.source.study
+        maps = [content_digest(find_maps(choice.maps, clip.name)) for choice in output.choices if choice.maps]
+        pictures = content_digest(video_of(clip)), clip.info, list(output.selection.frames), span.start, span.stop
+        return digest(
+            pictures, maps, study and study.key, clip.gaze.digest if clip.gaze else None, host_digest("export/*.py")
+        )
