@@ -19,9 +19,7 @@ _RULES: Rules = {
     **S3D_RULES,
     r"^conv_t(\d)\.": r"conv_t\1_1.",
     r"^conv_t(\d)_(\d)": lambda found: f"branches.{int(found[1]) - 2}.over_time.{int(found[2]) - 1}",
-    r"^decoder(\d)\.deconvlayer\d_(\d)": (
-        lambda found: f"branches.{int(found[1]) - 2}.levels.{int(found[2]) - 1}"
-    ),
+    r"^decoder(\d)\.deconvlayer\d_(\d)": (lambda found: f"branches.{int(found[1]) - 2}.levels.{int(found[2]) - 1}"),
     r"^decoder(\d)\.last_conv\d": lambda found: f"branches.{int(found[1]) - 2}.readout",
     r"^last_conv": "fusion",
 }
@@ -81,9 +79,10 @@ def _halving_time(channels: int) -> nn.Module:
 
 def _level(inputs: int, outputs: int) -> nn.Sequential:
     """The first norm has eps 1e-3 and the separable units' have the default."""
+    separable_units = 2 if inputs >= 512 else 1
     return nn.Sequential(
         Conv2dNormActivation(inputs, outputs, norm_layer=functools.partial(nn.BatchNorm2d, eps=1e-3)),
-        *(_separable(outputs) for _ in range(2 if inputs > 480 else 1)),
+        *(_separable(outputs) for _ in range(separable_units)),
         nn.Upsample(scale_factor=2, mode="bilinear"),
     )
 

@@ -1,8 +1,8 @@
 """Shares the early layers of a 3D network between overlapping windows, exactly.
 
-A layer's output at one time step depends only on the frames in its receptive field and on where that field leaves
-the window. Steps are cached under just that, so clamped, reversed, sparse and still windows need no rules of
-their own.
+A layer's output at one time step depends only on the frames in its receptive field and on where that field
+leaves the window. Steps are cached under just that, so clamped, reversed, sparse and still windows need no
+rules of their own.
 """
 
 import functools
@@ -59,7 +59,7 @@ class StepCache:
     def run(self, layers: Sequence[nn.Module], steps: Steps) -> Steps:
         """Apply the layers, computing only the steps that are not known."""
         for first, *rest in _segments(layers):
-            if isinstance(first, SepInceptionBlock3D):
+            if _forks(first):
                 steps = _joined([self.run([branch], steps) for branch in first.children()])
             else:
                 steps = self._segment(first, rest, steps)
@@ -87,7 +87,7 @@ class SharingModel(salzoo.WindowModel):
 
     @abstractmethod
     def early(self, x: T, run: Run[T]) -> Sequence[T]:
-        """All that `late` needs. Every layer must be applied through `run`."""
+        """All that `late` needs. Each layer must be applied once, through `run`."""
 
     @abstractmethod
     def late(self, taps: Sequence[Tensor]) -> Tensor:
@@ -116,11 +116,16 @@ def _segments(layers: Iterable[nn.Module]) -> list[list[nn.Module]]:
     """Each layer that mixes time, with those after it that do not. Only a segment's result is kept."""
     segments: list[list[nn.Module]] = []
     for layer in _flattened(layers):
-        forks = any(isinstance(one, SepInceptionBlock3D) for one in (layer, *itertools.chain(*segments[-1:])))
-        if not segments or forks or _time_geometry(layer) != (1, 0):
-            segments.append([])
-        segments[-1].append(layer)
+        if segments and not _forks(segments[-1][0]) and not _forks(layer) and _time_geometry(layer) == (1, 0):
+            segments[-1].append(layer)
+        else:
+            segments.append([layer])
     return segments
+
+
+def _forks(layer: nn.Module) -> bool:
+    """Whether its children all take its input, and are joined along channels."""
+    return isinstance(layer, SepInceptionBlock3D)
 
 
 def _flattened(layers: Iterable[nn.Module]) -> Iterator[nn.Module]:
@@ -134,8 +139,7 @@ def _time_geometry(layer: nn.Module) -> tuple[int, int]:
     core = layer[0] if isinstance(layer, Conv3dNormActivation) else layer
     assert isinstance(core, nn.Conv3d | nn.MaxPool3d)
     kernel, stride, padding = (
-        value if isinstance(value, int) else int(value[0])
-        for value in (core.kernel_size, core.stride, core.padding)
+        value if isinstance(value, int) else int(value[0]) for value in (core.kernel_size, core.stride, core.padding)
     )
     assert kernel == 2 * padding + 1, "a step's field must be centred on it"
     return stride, padding
@@ -148,7 +152,7 @@ def _spans(numbers: Sequence[int]) -> Iterator[range]:
 
 
 def _part_of(layer: nn.Module, values: Sequence[Tensor], span: range) -> Tensor:
-    """A span of the layer's output. The layer pads the cut ends too, so the steps next to them are dropped."""
+    """A span of the layer's output. It pads the cut ends too, so the steps next to them are dropped."""
     stride, reach = _time_geometry(layer)
     skipped = max(span[0] * stride - reach, 0) // stride
     outputs: Tensor = layer(_stacked([values[skipped * stride : span[-1] * stride + reach + 1]]))

@@ -34,9 +34,7 @@ class SlowFast(nn.Module):
         self.slow, self.fast, self.laterals = nn.ModuleList(), nn.ModuleList(), nn.ModuleList()
         for stage, slow in zip(_STAGES, _SLOW_INPUTS, strict=True):
             fast = slow // 8
-            self.laterals.append(
-                nn.Conv3d(fast, 2 * fast, (5, 1, 1), (SPEED_RATIO, 1, 1), (2, 0, 0), bias=False)
-            )
+            self.laterals.append(nn.Conv3d(fast, 2 * fast, (5, 1, 1), (SPEED_RATIO, 1, 1), (2, 0, 0), bias=False))
             self.slow.append(_blocks(stage, slow + 2 * fast, stage.width, stage.slow_steps))
             self.fast.append(_blocks(stage, fast, stage.width // 8, 3))
 

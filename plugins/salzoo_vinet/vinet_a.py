@@ -57,8 +57,8 @@ class ViNetA(SharingModel):
             self.decoder[1:5], self.shuffles, reversed(self.reduce_skips), reversed(skips), strict=True
         ):
             x = block(shuffle(torch.cat([x, reduce(skip)], 1)))
-        x = self.decoder[5](x)
-        return x[:, 0, 0]
+        maps: Tensor = self.decoder[5](x)
+        return maps[:, 0, 0]
 
 
 def _folded(fast: Tensor) -> Tensor:
