@@ -14,24 +14,23 @@ Counts = dict[tuple[str, str], int]
 def load(request: salzoo.DatasetRequest) -> salzoo.Dataset:
     """From the hub, or from the user's copy, which may be partial."""
     spec = request.spec
-    settings = salzoo.home("datasets") / spec.name / "dataset.yaml"
+    settings = salzoo.home("datasets") / f"{spec.name}.yaml"
     dataset = _from_copy(request.root, spec, settings) if request.root else _from_hub(request, settings)
     found = _counts(dataset)
     notes = [f"{spec.name}: {spec.verified}."] if spec.verified else []
-    if full := found == _published(spec):
-        low, high = spec.options["centerbias_range"]
-    else:
+    full = found == _published(spec)
+    if not full:
         notes.append(f"Partial copy: {_text(found)}. The full dataset has {_text(_published(spec))}.")
     return replace(
         dataset,
         clips=tuple(replace(clip, gaze=None) if clip.split == "test" else clip for clip in dataset.clips),
         notes=(*notes, *dataset.notes),
-        centerbias_range=(low, high) if full else None,
+        centerbias_range=tuple(spec.options["centerbias_range"]) if full else None,
     )
 
 
 def _from_copy(root: Path, spec: salzoo.DatasetSpec, settings: Path) -> salzoo.Dataset:
-    settings = settings if settings.is_file() else root / settings.name
+    settings = settings if settings.is_file() else root / "dataset.yaml"
     dataset = salzoo.read_folder(root, settings=settings, partial=True)
     published = _published(spec)
     if any(count > published.get(key, 0) for key, count in _counts(dataset).items()):

@@ -10,11 +10,20 @@ from typing import IO, Any
 
 import huggingface_hub as hub
 import msgspec
-from huggingface_hub import constants, errors, utils
+from huggingface_hub import constants, errors
+from huggingface_hub.utils import (  # type: ignore[attr-defined]
+    are_progress_bars_disabled,
+    build_hf_headers,
+    disable_progress_bars,
+    enable_progress_bars,
+    hf_raise_for_status,
+    http_backoff,
+)
 
 import salzoo
 
 _BLOCK_BYTES = 2**18
+_LARGE_BYTES = 50_000_000
 
 
 class Listing(msgspec.Struct, frozen=True):
@@ -56,6 +65,8 @@ class Repository:
         if path := self.cached(name):
             return path
         with _explained(self.repo, name, self.failure):
+            if (size := self.listing.files[name][0]) > _LARGE_BYTES and are_progress_bars_disabled():
+                salzoo.notify(f"Downloading {name} ({size / 1e6:,.0f} MB).")
             return Path(hub.hf_hub_download(self.repo, name, repo_type="dataset", revision=self.listing.revision))
 
     def _stream(self, name: str) -> IO[bytes]:
@@ -71,9 +82,9 @@ class Repository:
         first = number * _BLOCK_BYTES
         with _explained(self.repo, name, self.failure):
             url = hub.hf_hub_url(self.repo, name, repo_type="dataset", revision=self.listing.revision)
-            headers = {**utils.build_hf_headers(), "Range": f"bytes={first}-{first + _BLOCK_BYTES - 1}"}
-            response = utils.http_backoff("GET", url, headers=headers, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT)
-            utils.hf_raise_for_status(response)
+            headers = {**build_hf_headers(), "Range": f"bytes={first}-{first + _BLOCK_BYTES - 1}"}
+            response = http_backoff("GET", url, headers=headers, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT)
+            hf_raise_for_status(response)
         partial = response.status_code == 206
         return response.content if partial else response.content[first : first + _BLOCK_BYTES]
 
@@ -94,14 +105,14 @@ def open_repository(repo: str) -> Repository:
 @contextmanager
 def without_progress_bars() -> Iterator[None]:
     """The hub draws one for each of what may be thousands of files."""
-    shown = not utils.are_progress_bars_disabled() and constants.HF_HUB_DISABLE_PROGRESS_BARS is None
+    shown = not are_progress_bars_disabled() and constants.HF_HUB_DISABLE_PROGRESS_BARS is None
     if shown:
-        utils.disable_progress_bars()
+        disable_progress_bars()
     try:
         yield
     finally:
         if shown:
-            utils.enable_progress_bars()
+            enable_progress_bars()
 
 
 def _stored(repo: str) -> Path:

@@ -206,7 +206,7 @@ def test_a_users_settings_let_the_run_go_on(hub, made_up, tmp_path):
     hub.add(REPO, tmp_path / "repo")
     message = error()
     assert "eyes/chess.0.npy and 13 like it\n    columns: array, array[0], array[1]" in message
-    settings = salzoo.home("datasets") / "saltempto" / "dataset.yaml"
+    settings = salzoo.home("datasets") / "saltempto.yaml"
     assert f"in {settings}:" in message
     settings.write_text('gaze: "eyes/{video}.{subject}.npy"\ncolumns: {x: "array[1]", y: "array[0]", frame: axis0}')
     assert_holds(load(), rows)

@@ -165,6 +165,15 @@ def raw_samples(study, rows):
     study.write(samples(rows))
 
 
+for marks in (",.", ".,", "\u00a0,"):
+
+    def grouped(study, rows, marks=marks):
+        text = (rows.frame * 40 + 20).map("{:,.1f}".format).str.translate(str.maketrans(",.", marks))
+        study.write(rows.assign(time_ms=text).drop(columns="frame"), decimal=marks[1])
+
+    FORMS[f"thousands{marks}"] = grouped
+
+
 @form
 def seconds_without_a_unit(study, rows):
     rows = samples(rows)

@@ -72,8 +72,7 @@ def test_fixations_whose_duration_has_an_unknown_name(study):
 def test_a_comma_that_may_mark_thousands(study):
     rows = study.timed()
     study.write(rows.assign(time_ms=rows.time_ms.map("{:,}".format)))
-    assert "'1,020'" in study.error()
-    study.declare("decimal: .")
+    study.accept("'1,020'")
     study.assert_holds(study.rows())
 
 
@@ -82,6 +81,13 @@ def test_a_point_that_may_mark_thousands(study):
     study.write(rows.assign(time_ms=rows.time_ms.map(lambda t: f"{t:,}".replace(",", "."))), sep=";", decimal=",")
     study.accept("commas or points")
     study.assert_holds(study.rows())
+
+
+def test_points_between_thousands_with_no_comma_to_show_it(study):
+    rows = study.timed().round()
+    study.write(rows.assign(time_ms=rows.time_ms.map(lambda t: f"{t:_}".replace("_", "."))), float_format="%d")
+    study.accept("'1.020'")
+    study.assert_holds(study.rows().round())
 
 
 def test_a_picture_that_starts_after_the_sound(study):

@@ -111,7 +111,8 @@ def test_folders_of_images_need_a_frame_rate_for_timed_gaze(study):
         ("clip01,s1,0,5", "Line 302 has 4 cells"),
         ("clip01,s1,0.5,5,6", "frame number 0.5 is not a whole number"),
         ("clip01,,0,5,6", "a position but no subject"),
-        ("clip01,S1,0,5,6", "'s1' and 'S1' differ only in letter case"),
+        ("clip01,S1,0,5,6", "'s1' and 'S1' are spelt almost alike"),
+        ("clip01,NaN,0,5,6", "a position but no subject"),
     ],
 )
 def test_a_wrong_row_is_named(study, line, cause):

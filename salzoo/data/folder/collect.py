@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -56,8 +57,9 @@ class Collector:
         """By number. One person under two spellings would be scored on their own gaze."""
         spellings: dict[str, str] = {}
         for name in self.subjects:
-            if (first := spellings.setdefault(name.casefold(), name)) != name:
-                raise SalzooError(f"The subjects '{first}' and '{name}' differ only in letter case. Rename one.")
+            words = paths.WORD.findall(normalize("NFKC", _folded(name)))
+            if (first := spellings.setdefault(" ".join(word.lstrip("0") or "0" for word in words), name)) != name:
+                raise SalzooError(f"The subjects '{first}' and '{name}' are spelt almost alike. Rename one.")
         return np.array(list(self.subjects), dtype=str)
 
     def _roles(self, source: Source, header: columns.Header) -> Roles:
@@ -93,7 +95,7 @@ class Collector:
             rows[slot] = values[name]
         for name, good in keep.items():
             codes, texts = cells.labels(batch[name])
-            usable = np.isin([_flag(text) for text in texts], [_flag(text) for text in good])
+            usable = np.isin([_folded(text) for text in texts], [_folded(text) for text in good])
             rows["x"][~usable[codes]] = np.nan
         return rows
 
@@ -123,7 +125,7 @@ class Collector:
                 self.unmatched.setdefault(source.file.name if label == _NO_VIDEO else label, source.file.name)
 
 
-def _flag(text: str) -> str:
+def _folded(text: str) -> str:
     return text.casefold().removesuffix(".0")
 
 

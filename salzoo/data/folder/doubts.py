@@ -60,7 +60,7 @@ def time_signs(time_ms: Floats, duration_ms: Floats, viewings: list[Ints], info:
     return Counter(
         steps=len(steps),
         sparse=int(((lengths == 0) & (steps > _SLOWEST_SAMPLING_MS)).sum()),
-        overlapping=int(((steps > 0) & (lengths > 2 * steps)).sum()),
+        overlapping=int((lengths > 2 * steps).sum()),
         times=len(time_ms),
         times_beyond=int((~((time_ms + duration_ms >= 0) & (time_ms <= end))).sum()),
         early=int(((time_ms > 0) & (time_ms < end / 100)).sum()),

@@ -14,6 +14,7 @@ from salzoo.data.probe import IMAGE_SUFFIXES
 A = TypeVar("A")
 B = TypeVar("B")
 _CONNECTIONS = 8
+_SMALL_BYTES = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,17 @@ def for_each(title: str, work: Callable[[A], B], items: Sequence[A]) -> list[B]:
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     return results
+
+
+def fetch_all(title: str, files: Sequence[FolderFile]) -> None:
+    """Large files one by one, since Ctrl-C has to wait for whatever another thread is doing."""
+    remote = [file for file in files if file.stream]
+    for_each(title, lambda file: file.fetch(), [file for file in remote if file.size < _SMALL_BYTES])
+    large = [file for file in remote if file.size >= _SMALL_BYTES]
+    with progress(title, sum(file.size for file in large), "bytes") as advance:
+        for file in large:
+            file.fetch()
+            advance(file.size)
 
 
 def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[FolderFile]:

@@ -15,7 +15,7 @@ from salzoo.data.dataset import Clip, Dataset
 from salzoo.data.folder import paths, splits
 from salzoo.data.folder.errors import UnsettledError
 from salzoo.data.folder.headers import probe_header
-from salzoo.data.folder.listing import FolderFile, for_each, list_folder
+from salzoo.data.folder.listing import FolderFile, fetch_all, for_each, list_folder
 from salzoo.data.folder.plan import Findings, Plan, make_plan
 from salzoo.data.folder.settings import Settings, read_settings
 from salzoo.data.folder.videos import VideoFile
@@ -46,6 +46,7 @@ def read_listing(
     """
     try:
         plan = make_plan(files, read_settings(settings), partial)
+        fetch_all("Downloading videos", [video.file for video in plan.videos.all if video.name in download])
         described = for_each("Reading videos", lambda video: _describe(video, download, plan.settings), plan.videos.all)
         clips = {clip.name: clip for clip in described}
         gaze, findings = _gaze(plan, {name: clip.info for name, clip in clips.items()})
@@ -70,8 +71,7 @@ def _gaze(plan: Plan, infos: Mapping[str, VideoInfo]) -> tuple[Mapping[str, Gaze
     def parsed() -> tuple[dict[str, Gaze], Findings]:
         from salzoo.data.folder.parsing import parse  # imports pyarrow
 
-        files = [source.file for source in plan.gaze + plan.split_lists]
-        for_each("Fetching gaze", lambda file: file.fetch(), files)
+        fetch_all("Downloading gaze", [source.file for source in plan.gaze + plan.split_lists])
         return parse(plan, infos)
 
     key = (

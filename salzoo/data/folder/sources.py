@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
 from salzoo.core.code import host_digest
@@ -45,7 +45,7 @@ class Source:
 def choose(files: Sequence[FolderFile], videos: Videos, settings: Settings) -> tuple[list[Source], list[Source]]:
     """The files that hold the gaze, and the other tables."""
     patterns = [settings.gaze] if isinstance(settings.gaze, str) else settings.gaze
-    sources = [_source(file, videos, patterns) for file in files]
+    sources = [_source(file, videos, patterns, settings) for file in files]
     tables = _with_headers([s for s in sources if s.declared or paths.suffix(s.file.name) in _SUFFIXES], settings)
     if not videos.all:
         raise _not_understood("Found no videos.", sources, tables)
@@ -77,12 +77,12 @@ def suggestion(source: Source, field: str | None = None) -> str:
     return f'gaze: "{source.shape}"'
 
 
-def _source(file: FolderFile, videos: Videos, patterns: Sequence[str]) -> Source:
+def _source(file: FolderFile, videos: Videos, patterns: Sequence[str], settings: Settings) -> Source:
     guessed, shape = _guess(file.name, videos)
     for pattern in patterns:
         if not file.name.endswith("/") and (fields := paths.match(pattern, file.name)) is not None:
             return Source(file, fields, shape, declared=True)
-    return Source(file, guessed, shape)
+    return Source(file, _without(guessed, [role for role, name in settings.columns.items() if not name]), shape)
 
 
 def _guess(name: str, videos: Videos) -> tuple[dict[str, str], str]:
@@ -92,7 +92,8 @@ def _guess(name: str, videos: Videos) -> tuple[dict[str, str], str]:
     named = [(a, b) for a, b in paths.phrases(stem) if videos.knows(stem[a:b])]
     named = [s for s in named if not any(o != s and o[0] <= s[0] and s[1] <= o[1] for o in named + subjects)]
     splits = [word.span() for word in paths.WORD.finditer(stem) if word[0].casefold() in paths.SPLIT_WORDS]
-    fields, blanks = {}, {}
+    fields: dict[str, str] = {}
+    blanks: dict[tuple[int, int], str] = {}
     for field, spans in (("video", named), ("subject", subjects), ("split", splits)):
         spans = [(a, b) for a, b in spans if not any(a < d and c < b for c, d in blanks)]
         if len({stem[a:b] for a, b in spans}) == 1:
@@ -160,7 +161,7 @@ def _discovered(tables: list[Source], videos: Videos, settings: Settings) -> lis
     return gaze
 
 
-def _without(fields: dict[str, str], roles: dict[Role, list[str]]) -> dict[str, str]:
+def _without(fields: dict[str, str], roles: Container[str]) -> dict[str, str]:
     return {field: value for field, value in fields.items() if field not in roles}
 
 

@@ -57,7 +57,8 @@ def _bare(label: str) -> str:
 
 
 def _key(name: str) -> str:
-    return str(int(name)) if name.isdecimal() else unicodedata.normalize("NFC", name).casefold()
+    number = name.removesuffix(".0")
+    return str(int(number)) if number.isdecimal() else unicodedata.normalize("NFC", name).casefold()
 
 
 def _is_video(file: FolderFile) -> bool:

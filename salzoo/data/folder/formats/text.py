@@ -29,10 +29,12 @@ class TextTable:
     def __init__(self, source: IO[bytes], settings: Settings) -> None:
         self._text = io.TextIOWrapper(source, "utf-8-sig", "surrogateescape")
         head = list(islice(self._text, _HEAD_LINES))
+        if not head:
+            raise UnreadableError("It is empty.")
         if "\0" in "".join(head[:2]):
             raise UnreadableError("It is not UTF-8 text. Save it as UTF-8.")
         line, self._separator = _find_header(head, settings)
-        self._names = _cells(head[line], self._separator) if head else []
+        self._names = _cells(head[line], self._separator)
         if count_known(self._names, settings) < 2 and _is_data(self._names):
             self._names = [f"column{number + 1}" for number in range(len(self._names))]
         else:
