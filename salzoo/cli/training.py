@@ -1,0 +1,82 @@
+"""`salzoo finetune` and `salzoo export`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+from salzoo.cli import options
+from salzoo.core.errors import SalzooError
+from salzoo.training.settings import Settings
+
+
+def finetune(
+    model: options.Model,
+    dataset: options.Dataset,
+    name: Annotated[str, typer.Option(metavar="TAG", help="The result is registered as MODEL:TAG.")],
+    data: options.Data = None,
+    videos: options.Videos = None,
+    weights: options.Weights = None,
+    part: Annotated[str | None, typer.Option(help="What to train. By default the model's first part.")] = None,
+    option: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="For the model's constructor.")] = None,
+    frames: Annotated[int, typer.Option(help="The most frames to sample from each video.")] = Settings.frames,
+    disk_gb: Annotated[float, typer.Option(help="The most room for their cached features.")] = Settings.disk_gb,
+    epochs: Annotated[int, typer.Option(help="The most passes over the sample.")] = Settings.epochs,
+    patience: Annotated[int, typer.Option(help="Stop after this many without a held-out gain.")] = Settings.patience,
+    batch: Annotated[int, typer.Option(help="Frames for each step.")] = Settings.batch,
+    learning_rate: Annotated[float | None, typer.Option(help="By default the model's own for the part.")] = None,
+    seed: Annotated[int, typer.Option(help="Of all that is random.")] = Settings.seed,
+    device: options.Device = None,
+    json: options.Json = False,
+) -> None:
+    """Train a model on a dataset's training gaze. Repeating a command resumes it."""
+    from salzoo.training.finetune import finetune
+
+    record = finetune(
+        model,
+        dataset,
+        name,
+        data=data,
+        videos=options.items(videos),
+        weights=options.weights_by_role(weights),
+        part=part,
+        options=_constructor_options(option or []),
+        device=device,
+        frames=frames,
+        disk_gb=disk_gb,
+        epochs=epochs,
+        patience=patience,
+        batch=batch,
+        learning_rate=learning_rate,
+        seed=seed,
+    )
+    if json:
+        options.print_json(record)
+    else:
+        print(f"Stored {record.label}, with the weights of epoch {record.recipe['best_epoch']}.")
+
+
+def export(
+    model: options.Model,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="A new or empty folder.")],
+) -> None:
+    """Write a fine-tuned model as a folder with a model card, ready to upload."""
+    from salzoo.training.export import export_model
+
+    folder = export_model(model, output)
+    print(f"Wrote {folder}. To share it: hf upload OWNER/REPO {folder} .")
+
+
+def _constructor_options(given: list[str]) -> dict[str, Any]:
+    """Values are read as JSON where they are JSON, and as text otherwise."""
+    values: dict[str, Any] = {}
+    for text in given:
+        key, equals, value = text.partition("=")
+        if not equals or key in values:
+            raise SalzooError(f"Write --option KEY=VALUE, once for each key, not '{text}'.")
+        try:
+            values[key] = msgspec.json.decode(value)
+        except msgspec.DecodeError:
+            values[key] = value
+    return values

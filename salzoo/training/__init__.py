@@ -1,0 +1,1 @@
+"""Fine-tuning, and sharing what comes of it."""

@@ -1,0 +1,57 @@
+"""Writes a fine-tuned model as a folder that is ready for the Hugging Face hub."""
+
+import shutil
+from pathlib import Path
+
+import yaml
+
+from salzoo.core import tuned
+from salzoo.core.errors import SalzooError
+from salzoo.core.files import atomic
+from salzoo.core.specs import ModelSpec
+from salzoo.models.choice import TUNED_ROLE, look_up
+from salzoo.training.store import write_record
+
+CARD_FILE = "README.md"
+_HUB_LICENCES = ("mit", "apache-2.0", "bsd-2-clause", "bsd-3-clause", "cc-by-4.0", "cc-by-nc-4.0", "cc-by-nc-sa-4.0")
+
+
+def export_model(label: str | Path, folder: str | Path) -> Path:
+    """Write a fine-tuned model's weights, record and model card into a new or empty folder, which is returned."""
+    choice, target = look_up(label), Path(folder).expanduser()
+    if choice.record is None:
+        raise SalzooError(f"{choice.label} is not a fine-tuned model. Make one with salzoo finetune.")
+    if target.exists() and (not target.is_dir() or any(not path.name.startswith(".") for path in target.iterdir())):
+        raise SalzooError(f"{target} exists and is not an empty folder.")
+    with atomic(target / tuned.WEIGHTS_FILE) as scratch:
+        shutil.copyfile(choice.files[TUNED_ROLE], scratch)
+    with atomic(target / CARD_FILE) as scratch:
+        scratch.write_text(model_card(choice.spec, choice.record), encoding="utf-8")
+    write_record(target, choice.record)
+    return target
+
+
+def model_card(spec: ModelSpec, record: tuned.TunedRecord) -> str:
+    """Markdown, under the metadata that the hub reads."""
+    licence = spec.licence.lower() if spec.licence.lower() in _HUB_LICENCES else "other"
+    metadata = {"license": licence, "library_name": "salzoo", "tags": ["video-saliency", "gaze-prediction"]}
+    terms = [f"These weights derive from `{record.base}` and carry its licence: {spec.licence or 'none stated'}."]
+    terms += ["**They are for non-commercial use only.**"] * spec.noncommercial
+    terms += ["The terms of the training data, and of any pretrained network named in the options, may also apply."]
+    recipe = yaml.safe_dump({"options": record.options, **record.recipe}, sort_keys=False, default_flow_style=None)
+    blocks = [
+        f"---\n{yaml.safe_dump(metadata, sort_keys=False)}---",
+        f"# {record.label}",
+        f"A video saliency model: `{record.base}`, fine-tuned with salzoo on `{record.dataset}`.",
+        "    salzoo run hf:OWNER/REPO DATASET\n    salzoo predict hf:OWNER/REPO video.mp4 -o overlay.mp4",
+        "The path of a copy of this folder works in place of `hf:OWNER/REPO`. The weights are loaded into the"
+        f" architecture that your installed `{spec.name}` plugin defines; no code comes from here.",
+        "## Licence",
+        " ".join(terms),
+        "## Training",
+        f"It has seen these videos, and salzoo marks a score on any of them: {', '.join(sorted(record.seen))}.",
+        f"```yaml\n{recipe}```",
+        "LL is in bits per gaze point. The held-out videos chose the epoch, so their LL is not a test score.",
+        *(["## Cite", " ".join(filter(None, [spec.citation, spec.homepage]))] if spec.citation else []),
+    ]
+    return "\n\n".join(blocks) + "\n"

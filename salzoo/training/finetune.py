@@ -1,0 +1,132 @@
+"""Fine-tunes a model on a dataset, and registers the result."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from salzoo.core.code import host_digest, library_version
+from salzoo.core.errors import SalzooError, unknown
+from salzoo.core.files import digest
+from salzoo.core.home import home
+from salzoo.core.progress import notify
+from salzoo.core.tuned import FORMAT, TunedRecord
+from salzoo.data.probe import content_digest
+from salzoo.evaluation.plan import video_of
+from salzoo.models import hardware
+from salzoo.models.choice import Choice, Weights, choose, look_up
+from salzoo.training import store
+from salzoo.training.features import cached_samples
+from salzoo.training.likelihood import Example, examples
+from salzoo.training.loop import Loop
+from salzoo.training.selection import Selection, select
+from salzoo.training.settings import Settings
+from salzoo.training.trainee import Trainee, all_options, prepare, tensors_digest, trainable_part
+
+
+class Options(TypedDict, total=False):
+    """The keyword arguments of `finetune`."""
+
+    data: str | Path | None
+    videos: Sequence[str] | None
+    weights: Weights
+    part: str | None
+    options: Mapping[str, Any] | None
+    device: str | None
+    frames: int
+    disk_gb: float
+    epochs: int
+    patience: int
+    batch: int
+    learning_rate: float | None
+    seed: int
+
+
+def finetune(model: str | Path, dataset: str | Path, name: str, **options: Unpack[Options]) -> TunedRecord:
+    """Maximise the LL of a dataset's training gaze, and store the result as `MODEL:name`. A repeat resumes.
+
+    Returns the model's record, whose `label` is what other functions take.
+
+    Args:
+        model: A registered model that is `Trainable`, or a fine-tuned one.
+        dataset: A name or a folder. Its `train` split is used, or all its videos if it has no splits.
+        name: The new tag.
+        data: Where a registered dataset already lies.
+        videos: Only these.
+        weights: A file to start from in place of the published one, or files by role.
+        part: What to train. By default the first part that the model offers.
+        options: Arguments for the model's constructor.
+        device: By default CUDA if there is one.
+        frames: The most frames to sample from each video.
+        disk_gb: The most room for their features. Fewer frames are sampled if need be.
+        epochs: The most passes over the sample.
+        patience: Stop after this many without a gain on the held-out videos.
+        batch: Frames for each step.
+        learning_rate: By default the one that the model states for the part.
+        seed: Of the sample, the held-out videos, new weights, the order of frames and dropout.
+    """
+    for key in options.keys() - Options.__annotations__.keys():
+        raise unknown("argument of finetune", key, Options.__annotations__)
+    given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+    settings = Settings(**{field.name: given[field.name] for field in fields(Settings) if field.name in given})
+    videos = [given["videos"]] if isinstance(given.get("videos"), str) else given.get("videos")
+    device, start = hardware.pick_device(given.get("device")), look_up(model)
+    part, arguments = trainable_part(start, given.get("part")), all_options(start, given.get("options", {}))
+    if start.origin and not start.record:
+        raise SalzooError(f"A fine-tuned model names an installed plugin. Make one of {model}: salzoo new-plugin NAME")
+    with store.claimed(start.spec.name, name) as folder:
+        selection = select(dataset, given.get("data"), videos, settings.seed)
+        trainee = prepare(choose([model], given.get("weights"))[0], arguments, part, device, settings.seed)
+        checkpoints = home("cache") / "training" / start.spec.name / name
+        recipe = _train(trainee, selection, settings, checkpoints)
+        record = TunedRecord(
+            format=FORMAT,
+            base=start.record.base if start.record else start.label,
+            tag=name,
+            options=arguments,
+            sha256=store.write_weights(folder, trainee.model.network, selection.centerbias()),
+            dataset=selection.study.dataset.name,
+            seen=_seen(start, selection),
+            recipe=recipe,
+        )
+        store.write_record(folder, record)
+        shutil.rmtree(checkpoints, ignore_errors=True)
+    return record
+
+
+def _train(trainee: Trainee, selection: Selection, settings: Settings, checkpoints: Path) -> dict[str, Any]:
+    """Returns the record's `recipe`."""
+    settings = replace(settings, learning_rate=settings.learning_rate or trainee.network.parts[trainee.part])
+    if not selection.held_out:
+        notify(f"No unrelated video is left to hold out, so training does not stop before epoch {settings.epochs}.")
+    samples = cached_samples(trainee, selection.study.clips, settings)
+    training: list[Example] = []
+    held_out: list[Example] = []
+    for sample in samples:
+        side = held_out if sample.clip.name in selection.held_out else training
+        side += examples(sample, selection.centerbias(sample.clip))
+    key = digest(
+        [(sample.folder.name, sample.frames) for sample in samples],
+        (selection.study.key, sorted(selection.held_out)),
+        (tensors_digest(trainee.parameters), settings, host_digest("training/*.py")),
+    )
+    history = Loop(trainee, training, held_out, settings, checkpoints / f"{key}.pt").run()
+    if not history.best_epoch:
+        notify("No epoch did better on the held-out videos than the start, so the weights are stored unchanged.")
+    start = trainee.model.choice
+    return {
+        **{"start": start.label, "start_sha256": start.checksums, "part": trainee.part, **asdict(settings)},
+        **{"n_frames": len(training), "held_out": sorted(selection.held_out), "best_epoch": history.best_epoch},
+        **{"training_ll": history.training, "held_out_ll": history.held_out},
+        "versions": {library: library_version(library) for library in ("salzoo", "torch")},
+    }
+
+
+def _seen(start: Choice, selection: Selection) -> dict[str, str]:
+    """A model that is tuned again has still seen its earlier videos."""
+    seen = {clip.name: content_digest(video_of(clip)) for clip in selection.study.clips}
+    if start.record is None:
+        return seen
+    prefix = "" if start.record.dataset == selection.study.dataset.name else f"{start.record.dataset}/"
+    return {prefix + name: value for name, value in start.record.seen.items()} | seen

@@ -1,0 +1,151 @@
+"""The training loop: Adam, early stopping, and checkpoints from which it resumes exactly."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from salzoo.core.errors import SalzooError
+from salzoo.core.files import atomic
+from salzoo.core.progress import notify, progress
+from salzoo.models.checkpoint import read_checkpoint
+from salzoo.models.running import true_float32
+from salzoo.training.likelihood import Example, mean_bits, total_bits
+from salzoo.training.seeding import seeded, shuffled
+from salzoo.training.settings import Settings
+from salzoo.training.trainee import Trainee
+
+CHECKPOINT_SECONDS = 120
+"""Within an epoch. One is also written after each."""
+
+
+@dataclass
+class History:
+    """LL in bits after each epoch. Epoch 0 is the model before training."""
+
+    training: list[float] = field(default_factory=list)
+    """From epoch 1 on, the mean over the epoch, while the weights were changing."""
+    held_out: list[float] = field(default_factory=list)
+    """Empty if no video is held out."""
+    done: int = 0
+    """Examples of the epoch under way."""
+    bits: float = 0.0
+    """Their total."""
+
+    @property
+    def epoch(self) -> int:
+        """The last that is finished."""
+        return len(self.training) - 1
+
+    @property
+    def best_epoch(self) -> int:
+        """The one whose weights are kept."""
+        return self.held_out.index(max(self.held_out)) if self.held_out else self.epoch
+
+
+class Loop:
+    """`checkpoint` must be named after everything that can change the outcome."""
+
+    def __init__(
+        self,
+        trainee: Trainee,
+        training: Sequence[Example],
+        held_out: Sequence[Example],
+        settings: Settings,
+        checkpoint: Path,
+    ) -> None:
+        self._trainee, self._training, self._held_out = trainee, training, held_out
+        self._settings, self._checkpoint = settings, checkpoint
+        self._n_gaze = sum(example.n_gaze for example in training)
+        assert settings.learning_rate is not None
+        self._optimiser = torch.optim.Adam(trainee.parameters, settings.learning_rate)
+        self._history = History()
+        self._best: list[Tensor] = []
+        self._saved_at = time.monotonic()
+
+    def run(self) -> History:
+        """Train, and leave the model with the weights of its best epoch."""
+        self._resume()
+        history, settings = self._history, self._settings
+        if not history.training:
+            self._close_epoch(self._score("Scoring the start", self._training))
+        while history.epoch < settings.epochs and history.epoch - history.best_epoch < settings.patience:
+            self._close_epoch(self._train_epoch())
+        self._assign(self._best)
+        return history
+
+    def _train_epoch(self) -> float:
+        history, epoch = self._history, self._history.epoch + 1
+        order = shuffled(range(len(self._training)), self._settings.seed, "epoch", epoch)
+        self._trainee.set_training(True)
+        with progress(f"Epoch {epoch}", len(order) - history.done, "frames") as advance, true_float32():
+            while batch := order[history.done : history.done + self._settings.batch]:
+                with seeded(self._trainee.model.device, self._settings.seed, epoch, history.done):
+                    history.bits += self._step([self._training[index] for index in batch])
+                history.done += len(batch)
+                advance(len(batch))
+                if time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
+                    self._save()
+        self._trainee.set_training(False)
+        return history.bits / self._n_gaze
+
+    @torch.enable_grad()
+    def _step(self, batch: Sequence[Example]) -> float:
+        """Gradients are summed a frame at a time, so memory does not grow with the batch."""
+        usual_gaze = self._n_gaze / len(self._training) * self._settings.batch
+        total = 0.0
+        for example in batch:
+            bits = total_bits(self._trainee, example)
+            (-bits / usual_gaze).backward()
+            total += bits.item()
+        self._optimiser.step()
+        self._optimiser.zero_grad()
+        return total
+
+    def _score(self, title: str, scored: Sequence[Example]) -> float:
+        with progress(title, len(scored), "frames") as advance:
+            return mean_bits(self._trainee, scored, advance)
+
+    def _close_epoch(self, training_bits: float) -> None:
+        history, held_out = self._history, ""
+        history.training.append(training_bits)
+        history.done, history.bits = 0, 0.0
+        if self._held_out:
+            history.held_out.append(self._score("Scoring held-out videos", self._held_out))
+            held_out = f", {history.held_out[-1]:.3f} on held-out videos"
+        if history.best_epoch == history.epoch:
+            self._best = [parameter.detach().to("cpu", copy=True) for parameter in self._trainee.parameters]
+        self._save()
+        notify(f"Epoch {history.epoch}: LL {training_bits:.3f} bit in training{held_out}")
+
+    def _save(self) -> None:
+        state = {
+            "history": vars(self._history),
+            "current": [parameter.detach() for parameter in self._trainee.parameters],
+            "best": self._best,
+            "optimiser": self._optimiser.state_dict(),
+        }
+        with atomic(self._checkpoint) as scratch, scratch.open("wb") as file:  # so that a full disk is an OSError
+            torch.save(state, file)
+        self._saved_at = time.monotonic()
+
+    def _resume(self) -> None:
+        if not self._checkpoint.exists():
+            return
+        try:
+            state = read_checkpoint(self._checkpoint)
+        except SalzooError:
+            notify("The checkpoint of an earlier attempt is damaged, so training starts again.")
+            return
+        self._history, self._best = History(**state["history"]), state["best"]
+        self._assign(state["current"])
+        self._optimiser.load_state_dict(state["optimiser"])
+        notify(f"Resuming after epoch {self._history.epoch}.")
+
+    @torch.no_grad()
+    def _assign(self, values: Sequence[Tensor]) -> None:
+        for parameter, value in zip(self._trainee.parameters, values, strict=True):
+            parameter.copy_(value)

@@ -1,0 +1,88 @@
+"""A model made ready for training."""
+
+import hashlib
+import inspect
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgspec
+import torch
+from torch import Tensor, nn
+
+from salzoo.core.errors import SalzooError, unknown
+from salzoo.core.files import digest
+from salzoo.models import hardware
+from salzoo.models.accelerate import accelerate
+from salzoo.models.choice import Choice
+from salzoo.models.loading import build
+from salzoo.models.predictor import Trainable
+from salzoo.models.running import Model
+from salzoo.training.seeding import seeded
+
+
+@dataclass(frozen=True, eq=False)
+class Trainee:
+    """A model in float32, of which one part is unfrozen."""
+
+    model: Model
+    network: Trainable
+    part: str
+    parameters: list[nn.Parameter]
+    frozen_key: str
+    """Covers all of the model that can change its frozen features."""
+
+    def set_training(self, training: bool) -> None:
+        """Batch norms keep their statistics, which single frames could not estimate."""
+        for module in self.model.network.modules():
+            module.training = training and not isinstance(module, nn.modules.batchnorm._BatchNorm)
+
+
+def trainable_part(choice: Choice, part: str | None) -> str:
+    """The part to train, which is by default the model's first. No weights are needed to tell."""
+    factory = choice.spec.load()
+    if not (isinstance(factory, type) and issubclass(factory, Trainable)):
+        raise SalzooError(f"{choice.label} cannot be fine-tuned, as its plugin does not implement salzoo.Trainable.")
+    if part is not None and part not in factory.parts:
+        raise unknown(f"part of {choice.label}", part, factory.parts)
+    return part or next(iter(factory.parts))
+
+
+def all_options(choice: Choice, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The constructor's options with its plain defaults spelt out, since a later release may change those."""
+    accepted = inspect.signature(choice.spec.load()).parameters
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
+        for name in given.keys() - accepted.keys():
+            raise unknown(f"option of {choice.label}", name, accepted)
+    defaults = {name: p.default for name, p in accepted.items() if isinstance(p.default, bool | int | float | str)}
+    try:
+        return msgspec.json.decode(msgspec.json.encode(defaults | choice.spec.options | dict(given)), type=dict)
+    except TypeError as error:
+        raise SalzooError(f"A model's options are stored as JSON: {error}.") from None
+
+
+def prepare(choice: Choice, options: dict[str, Any], part: str, device: str, seed: int) -> Trainee:
+    """Build the model. Whatever its weights do not fill is drawn from the seed."""
+    choice = replace(choice, spec=msgspec.structs.replace(choice.spec, options=options))
+    hardware.require_device(device)
+    with seeded(device, seed, "weights"):
+        model = build(choice, device)
+    network = model.network
+    assert isinstance(network, Trainable)
+    parameters = list(dict.fromkeys(network.trainable_parameters(part)))
+    for parameter in parameters:
+        parameter.requires_grad_(True)
+    hardware.reuse_freed_memory()
+    accelerate(network, torch.float32)  # only now, as it keeps copies of the weights that are frozen
+    frozen = [tensor for tensor in (*network.parameters(), *network.buffers()) if not tensor.requires_grad]
+    key = digest(choice.identity, part, device.partition(":")[0], tensors_digest(frozen))
+    return Trainee(model, network, part, parameters, key)
+
+
+def tensors_digest(tensors: Iterable[Tensor]) -> str:
+    """A model's files do not tell all: weights may also be random, or come through a library."""
+    total = hashlib.sha256()
+    for tensor in tensors:
+        if tensor.numel():
+            total.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data)
+    return total.hexdigest()
