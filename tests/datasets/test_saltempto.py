@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tarfile
 from pathlib import Path
 
 import h5py
@@ -10,21 +11,23 @@ import msgspec
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
 import salzoo
 from fake_hub import FakeHub
-from support import write_video
+from support import cli, write_video
 
 SPEC = salzoo.bundled_datasets("salzoo_saltempto")[0]
 REPO = SPEC.options["repo"]
 SPLITS = {"kite": "train", "surf": "train", "chess": "val", "polo": "val", "yoga": "test"}
+FIGURES = {"clips": {"train": 2, "val": 2, "test": 1}, "subjects": {"train": 3, "val": 4}}
 REAL_SPLITS = {"BQSquare": "train", "BlowingBubbles": "train", "Johnny": "val", "Male": "test"}
 
 
 def load(splits=SPLITS, root=None, **request):
     """With the registry's figures replaced by those of the stand-in."""
     clips = pd.Series(splits).value_counts().to_dict()
-    options = SPEC.options | {"clips": clips, "subjects": {"train": 3, "val": 4}}
+    options = SPEC.options | FIGURES | {"clips": clips}
     return SPEC.load()(salzoo.DatasetRequest(msgspec.structs.replace(SPEC, options=options), root, **request))
 
 
@@ -271,3 +274,57 @@ def test_a_partial_copy_runs_and_says_so(hub, copy, made_up):
 def test_a_copy_without_splits_stops(copy):
     (copy / "dataset.yaml").write_text("splits: {val: [polo]}")
     assert "no split 3 clips" in error(root=copy)
+
+
+@pytest.fixture
+def register(hub, tmp_path, monkeypatch):
+    """Points salzoo at a registry with the stand-in's figures, and its address for ViNet's weights."""
+
+    def write(centerbias_range):
+        text = (Path(__file__).parents[2] / "registry.yaml").read_text("utf-8")
+        registry = yaml.safe_load(text)
+        archive = registry["models"]["vinet-s"]["variants"]["dhf1k"]["files"]["network"]["url"]
+        registry = yaml.safe_load(text.replace(archive, f"{hub.url}/made-up/weights/resolve/main/checkpoints.tar.gz"))
+        registry["datasets"]["saltempto"]["options"] |= FIGURES | {"centerbias_range": centerbias_range}
+        (tmp_path / "registry.yaml").write_text(yaml.safe_dump(registry, sort_keys=False))
+        monkeypatch.setenv("SALZOO_REGISTRY", str(tmp_path / "registry.yaml"))
+
+    return write
+
+
+def test_a_centre_bias_out_of_range_stops_the_run(hub, copy, register):
+    hub.add(REPO, copy)
+    register([1.0, 1.6])
+    result = cli("run", "uniform", "saltempto")
+    assert result.code == 2
+    assert "1.0 to 1.6 bit is expected" in result.err
+
+
+def test_the_test_split_is_predicted_but_not_scored(hub, copy, register, tmp_path):
+    hub.add(REPO, copy)
+    register([-1, 1])
+    result = cli("run", "uniform", "saltempto", "--split", "test")
+    assert (result.code, "withheld" in result.err) == (2, True)
+    assert cli("predict", "centerbias", "saltempto", "--split", "test", "-o", tmp_path / "out").code == 0
+    assert np.load(tmp_path / "out/yoga.npz")["frames"].tolist() == list(range(6))
+
+
+@pytest.mark.slow
+def test_vinet_e_from_downloads_to_the_table(hub, copy, register, tmp_path):
+    from checkpoints_s3d import checkpoint  # imports torch
+
+    with tarfile.open(tmp_path / "checkpoints.tar.gz", "w:gz", compresslevel=0) as archive:
+        for member, path in checkpoint(tmp_path, "vinet-e").items():
+            archive.add(path, f"checkpoints/{member.replace('-', '_')}/dhf1k.pt")
+    hub.add("made-up/weights", {"checkpoints.tar.gz": Path(archive.name).read_bytes()}, "model")
+    hub.add(REPO, copy)
+    register([-1, 1])
+    arguments = "run", "vinet-e", "saltempto", "--every", 6, "--precision", "fp32"
+    table = cli(*arguments)
+    assert table.code == 0, table.err
+    assert "vinet-e" in table.out
+    assert "layout not verified" in table.out
+    (record,) = json.loads(cli(*arguments, "--json").out)
+    assert (record["split"], record["n_frames"], record["n_gaze"]) == ("val", 2, 8)
+    assert np.isfinite(record["scores"]["ig"]["value"])
+    assert hub.downloaded.count("checkpoints.tar.gz") == 1

@@ -219,3 +219,22 @@ def test_a_header_describes_a_video_as_probing_does(tmp_path, suffix):
 )
 def test_headers_of_real_videos(shared, name):
     assert probe_header(as_remote(shared / "data" / name)) == salzoo.probe(shared / "data" / name)
+
+
+def test_other_files_in_the_folder_do_no_harm(study):
+    study.write(study.rows())
+    for name in "abcdef":
+        Image.new("L", (4, 4)).save(study.path(f"videos/thumbnail-{name}.png"))
+    np.savez(study.path("out/clip01.npz"), frames=np.arange(2), log_density=np.zeros((2, 9, 16)))
+    np.save(study.path("pickled.npy"), {"a": 1})
+    study.path("README.txt").write_bytes("Gaze of the café study\n\n1. x, y".encode("latin-1"))
+    for name, text in zip("abcde", ["null", "[]", "{", '{"a": [[1], [1, 2]], "b": {}}', "[{}, 1]"], strict=True):
+        study.path(f"{name}.json").write_text(text)
+    study.assert_holds(study.rows())
+    assert study.read().notes == ()
+
+
+def test_a_column_of_clock_times_is_refused(study):
+    rows = study.timed()
+    rows.assign(time_ms=pd.to_timedelta(rows.time_ms, "ms")).to_parquet(study.path("gaze.parquet"))
+    assert "Column time_ms holds values of type duration" in study.error()

@@ -26,6 +26,9 @@ def labels(column: pa.Array) -> tuple[Ints, list[str]]:
 def numbers(columns: Mapping[str, pa.Array], positions: Collection[str], decimal: str | None) -> dict[str, Floats]:
     """NaN where a value is missing. The columns are taken together, as they share one decimal mark."""
     columns = {name: _decoded(column) for name, column in columns.items()}
+    for name, column in columns.items():
+        if pa.types.is_temporal(column.type) or pa.types.is_nested(column.type):
+            raise UnreadableError(f"Column {name} holds values of type {column.type}. Store plain numbers.")
     texts = {n: c for n, c in columns.items() if pa.types.is_string(c.type) or pa.types.is_large_string(c.type)}
     values = {name: _floats(column) for name, column in columns.items() if name not in texts}
     if decimal != ",":

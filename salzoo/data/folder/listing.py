@@ -9,7 +9,7 @@ from typing import IO, TypeVar
 from salzoo.core.errors import SalzooError
 from salzoo.core.files import digest, stamp
 from salzoo.core.progress import progress
-from salzoo.data.probe import IMAGE_SUFFIXES
+from salzoo.data.probe import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -72,7 +72,8 @@ def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[FolderF
         return
     paths = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$", "__MACOSX")))
     others = [path for path in paths if path.suffix.lower() not in IMAGE_SUFFIXES]
-    if prefix and len(paths) > 2 * len(others):
+    has_videos = any(path.suffix.lower() in VIDEO_SUFFIXES for path in others)
+    if prefix and len(paths) > 2 * len(others) and not has_videos:
         yield _local(folder, prefix)
     for path in others:
         if path.is_dir():

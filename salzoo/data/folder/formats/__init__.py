@@ -37,6 +37,7 @@ def opened(name: str, source: IO[bytes], settings: Settings) -> Iterator[Table]:
         pa.ArrowException,
         ValueError,
         EOFError,
+        OverflowError,
         gzip.BadGzipFile,
         zipfile.BadZipFile,
         zlib.error,

@@ -16,6 +16,7 @@ from salzoo.data.folder.settings import EyeLink, Settings
 
 _MESSAGE = re.compile(r"MSG\s+([\d.]+)\s+(?:([-+]?\d+)\s+)?(.*)")
 """Time, an optional count of milliseconds by which the message came late, and text."""
+_START = re.compile(r"START\s+([\d.]+)")
 _SAMPLES = re.compile(r"SAMPLES\s+(\w+)")
 
 
@@ -78,8 +79,8 @@ def _blocks(lines: io.TextIOWrapper) -> list[_Block]:
     for line in lines:
         if line[0].isdigit() and blocks[-1].n_eyes:
             blocks[-1].lines.append(line)
-        elif line.startswith("START"):
-            blocks.append(_Block(messages=[(float(line.split()[1]), "START")]))
+        elif found := _START.match(line):
+            blocks.append(_Block(messages=[(float(found[1]), "START")]))
         elif line.startswith("END"):
             blocks.append(_Block())
         elif found := _MESSAGE.match(line):
