@@ -117,6 +117,8 @@ class DatasetFindings:
     """For each video that was searched, the first frame of every new shot."""
     inertia: Inertia | None
     notes: tuple[str, ...]
+    advice: tuple[str, ...]
+    """Commands that would store what is missing."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -55,7 +55,12 @@ class SetAside:
     """What computes it again."""
 
     def __str__(self) -> str:
-        return f"Set aside as outdated, since {self.reason}: {self.name} ({self.covers}). To renew it: {self.command}"
+        return f"Set aside as outdated, since {self.reason}: {self.name} ({self.covers})."
+
+    @property
+    def advice(self) -> str:
+        """How to renew it."""
+        return f"To renew {self.name}: {self.command}"
 
 
 def stored_groups(dataset: str | Path, selection: Selection) -> tuple[list[Group], list[SetAside]]:
@@ -64,13 +69,13 @@ def stored_groups(dataset: str | Path, selection: Selection) -> tuple[list[Group
     stale = [] if selection.get("outdated") else [result for result in results if result.outdated]
     aside = [SetAside(old.title, _coverage(old), str(old.outdated), run_command(old, old)) for old in stale]
     if len(stale) == len(results):
-        lines = [f"Every stored result for {dataset} is outdated. --outdated shows them all the same.", *aside]
-        raise SalzooError("\n".join(map(str, lines)))
+        lines = "".join(f"\n{old}\n{old.advice}" for old in aside)
+        raise SalzooError(f"Every stored result for {dataset} is outdated. --outdated shows them all the same.{lines}")
     alike = defaultdict(list)
     for result in results:
         if result not in stale:
             alike[result.comparable].append(replace(result, metrics=_metrics(result)))
-    ordered = sorted(reversed(alike.values()), key=lambda group: (-len(group), -group[0].n_gaze))
+    ordered = sorted(alike.values(), key=lambda group: (len(group), group[0].n_gaze, _created(group[-1])), reverse=True)
     latest = [group[-1] for group in ordered]
     titles = _told_apart(latest, [_coverage(result) for result in latest], _GROUP_DETAILS)
     return [_group(text, group) for text, group in zip(titles, ordered, strict=True)], aside

@@ -1,6 +1,7 @@
 """Ranks a dataset's stored results."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -84,13 +85,18 @@ class Leaderboard(Tabular):
         apart = ["These boards differ in protocol, baselines or points, so their numbers are not comparable."]
         return [*earlier, replace(last, notes=[*last.notes, *(apart if earlier else ()), *map(str, self.set_aside)])]
 
+    def advice(self) -> list[str]:
+        return [old.advice for old in self.set_aside]
+
     def to_dict(self) -> dict[str, Any]:
         boards = [board.to_dict() for board in self.boards]
         return {"dataset": self.dataset, "boards": boards, "set_aside": [vars(old) for old in self.set_aside]}
 
     def format(self, style: str = "text") -> str:
         """As `text`, `markdown`, `latex`, `csv` or `json`."""
-        tables = {"text": Table.text, "markdown": Table.markdown, "latex": Table.latex}
+        if style == "text":
+            return str(self)
+        tables = {"markdown": Table.markdown, "latex": Table.latex}
         if style in tables:
             return "\n\n".join(tables[style](table) for table in self.tables())
         if style == "json":
@@ -98,7 +104,7 @@ class Leaderboard(Tabular):
         if style == "csv":
             rows = [_flat(number, board, row) for number, board in enumerate(self.boards, 1) for row in board.rows]
             return csv_text(list(rows[0]), [list(row.values()) for row in rows])
-        raise unknown("format", style, [*tables, "csv", "json"])
+        raise unknown("format", style, ["text", *tables, "csv", "json"])
 
 
 def leaderboard(dataset: str | Path, **selection: Unpack[Selection]) -> Leaderboard:
@@ -117,7 +123,7 @@ def leaderboard(dataset: str | Path, **selection: Unpack[Selection]) -> Leaderbo
 
 def _board(group: Group) -> Board:
     results = list(group.results.values())
-    leads = [*(difference(*pair, "ll") for pair in zip(results, results[1:], strict=False)), Score()]
+    leads = [*(difference(*pair, "ll") for pair in pairwise(results)), Score()]
     rows = tuple(
         Row(rank, name, marks(result), lead, None if lead.ci is None else not differs(lead), result)
         for rank, (name, result, lead) in enumerate(zip(group.results, results, leads, strict=True), 1)

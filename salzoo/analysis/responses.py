@@ -41,7 +41,7 @@ def shots(info: VideoInfo, cuts: Sequence[int]) -> list[Span]:
 
 
 def _response(result: Result, column: str, spans: Mapping[str, Sequence[Span]], most: float) -> Response | None:
-    """Every bin holds the same events, and a frame of each, so that a curve's shape owes nothing to which remain."""
+    """Every bin holds the same events, and a frame of each, so that a curve does not bend as short ones end."""
     frame_seconds = max(1 / result.videos[name].entry.info.fps for name in spans)
     width = max(_BIN_SECONDS, result.manifest.dataset.every * frame_seconds)
     reach = min(most, usual_length([end - start for own in spans.values() for start, end in own]))
@@ -65,8 +65,11 @@ def _since(video: ScoredVideo, column: str, span: Span) -> tuple[Floats, Floats]
 
 
 def _binned(position: Floats, gain: Floats, n_bins: int) -> Sums:
+    """With one weight in all bins, or videos would take turns to dominate as a bin holds two frames or three."""
     bins = position.astype(np.int64)
-    return np.stack([np.bincount(bins, weights, n_bins)[:n_bins] for weights in (gain, np.ones(len(gain)))])
+    sums, counts = (np.bincount(bins, weights, n_bins)[:n_bins] for weights in (gain, None))
+    weights = (counts > 0) * counts.mean()
+    return np.stack([sums / counts.clip(min=1) * weights, weights])
 
 
 def _contrast(since: Floats, gain: Floats) -> tuple[float, int]:

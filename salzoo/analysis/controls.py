@@ -1,0 +1,116 @@
+"""The paper's controls: the static input, the choice of gold model, and the agreement between datasets."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from salzoo.analysis.estimates import difference, leave_one_out
+from salzoo.analysis.findings import Agreement, GoldSwap, TimeDependence
+from salzoo.analysis.groups import Group
+from salzoo.core.errors import SalzooError
+from salzoo.data.gaze import Floats
+from salzoo.evaluation.fitted import split_baselines, video_baselines, with_gold_model
+from salzoo.evaluation.records import read_record
+from salzoo.evaluation.result import Result
+from salzoo.evaluation.study import Study
+from salzoo.scoring.intervals import Score, jackknife
+
+MIN_SHARED_MODELS = 3
+
+
+def static_pairs(group: Group) -> Iterator[tuple[str, Result, Result]]:
+    """Each model's name, its plain result, and the static one of the same weights and code."""
+
+    def identity(result: Result) -> object:
+        model = result.manifest.model
+        return model.name, model.identity, model.calibration
+
+    static = {identity(result): result for result in group.results.values() if result.manifest.model.static}
+    for name, result in group.results.items():
+        if not result.manifest.model.static and identity(result) in static:
+            yield name, result, static[identity(result)]
+
+
+def time_dependence(group: Group) -> Iterator[TimeDependence]:
+    """For each model that the group holds both ways."""
+    for name, plain, static in static_pairs(group):
+        lost = _totals(plain, "ll") - _totals(static, "ll")
+        share = jackknife(lost, _totals(plain, "ig")) if group.measure == "ig" else Score()
+        yield TimeDependence(name, group.title, difference(plain, static, "ll"), share)
+
+
+def gold_swaps(group: Group, study: Study) -> list[GoldSwap]:
+    """With three components, and then with each model that saw the real video, exactly as `--gold-model` fits it."""
+    first, baselines = group.first, split_baselines(study)
+    clips = {clip.name: clip for clip in study.clips}
+    ceilings = {None: _ceiling(first, {name: video_baselines(study, baselines, clips[name]) for name in first.videos})}
+    fitted = {
+        name: _ceiling(first, with_gold_model(study, baselines, {n: v.entry.record for n, v in r.videos.items()})[1])
+        for name, r in group.results.items()
+        if not r.manifest.model.static
+    }
+    counts = np.array(first.ratios("ll"))[:, 1]
+    swaps = []
+    for gold_model, totals in (*ceilings.items(), *fitted.items()):
+        ige = {
+            name: jackknife(_totals(result, "ig"), totals - _totals(result, "centerbias"))
+            for name, result in group.results.items()
+            if group.measure == "ig"
+        }
+        swaps.append(GoldSwap(gold_model, jackknife(totals, counts), jackknife(totals - ceilings[None], counts), ige))
+    return swaps
+
+
+def agreement(first: Group, second: Group) -> Agreement:
+    """The interval adds the variances from leaving out each video of either dataset."""
+    ours, theirs = _by_weights(first), _by_weights(second)
+    shared = [key for key in ours if key in theirs]
+    labels = (group.first.manifest.dataset.label for group in (first, second))
+    spearman = Score()
+    if len(shared) >= MIN_SHARED_MODELS:
+        spearman = _spearman(*([*np.array([_totals(own[key], "ll") for key in shared]).T] for own in (ours, theirs)))
+    return Agreement(next(labels), next(labels), tuple(ours[key].title for key in shared), spearman)
+
+
+def _totals(result: Result, name: str) -> Floats:
+    """Summed over each video's points."""
+    return np.array([total for total, _ in result.ratios(name)])
+
+
+def _ceiling(result: Result, records: Mapping[str, str]) -> Floats:
+    """Each video's summed `frame_gold`, over the points that the result scored."""
+    totals = []
+    for name, video in result.videos.items():
+        record = read_record(records[name])
+        if record is None:
+            raise SalzooError("Records were deleted from the store during the analysis. Repeat it.")
+        scored = np.isin(record.points["frame"], video.frames["frame"]) if "frame" in record.points else slice(None)
+        totals.append(record.points["frame_gold"][scored].sum(dtype=np.float64))
+    return np.array(totals)
+
+
+def _by_weights(group: Group) -> dict[object, Result]:
+    """Under a key that means the same model on any dataset. Models that it cannot tell apart are left out."""
+    keys = [(r.title, *sorted(r.manifest.model.sha256.items())) for r in group.results.values()]
+    repeats = Counter(keys)
+    return {key: result for key, result in zip(keys, group.results.values(), strict=True) if repeats[key] == 1}
+
+
+def _spearman(first: Sequence[Floats], second: Sequence[Floats]) -> Score:
+    """From each video's summed LL by model."""
+    scores = (
+        leave_one_out(lambda part: _rho(part, second), first),
+        leave_one_out(lambda part: _rho(first, part), second),
+    )
+    value, margins = scores[0].value, [(score.ci[1] - score.ci[0]) / 2 for score in scores if score.ci]
+    if value is None or len(margins) < len(scores):
+        return Score(value)
+    margin = float(np.hypot(*margins))
+    return Score(value, (max(value - margin, -1.0), min(value + margin, 1.0)))
+
+
+def _rho(*datasets: Sequence[Floats]) -> float:
+    totals = [np.sum(videos, axis=0) for videos in datasets]
+    ranks = np.array([np.sign(own[:, None] - own).sum(1) for own in totals])  # centred, with ties averaged
+    return float(np.corrcoef(ranks)[0, 1]) if ranks.any(axis=1).all() else np.nan

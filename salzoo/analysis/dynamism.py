@@ -1,0 +1,88 @@
+"""How quickly gaze moves on: within a video, and after a cut. No model takes part."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from salzoo.analysis.crowd import Audience
+from salzoo.analysis.estimates import Curve, Sums, leave_one_out, means, spread, usual_length
+from salzoo.analysis.findings import Dynamism, Inertia
+from salzoo.analysis.frames import shifted
+from salzoo.analysis.responses import SLACK, shots
+from salzoo.data.gaze import Floats, Ints
+from salzoo.evaluation.study import gaze_of
+
+_GAPS = (0.0, 0.25, 0.5, 1.0, 2.0)
+_FRAMES = 400
+"""About as many frames of a dataset are compared with later ones."""
+_INERTIA_SECONDS, _STEP_SECONDS = 2.0, 0.05
+
+
+def dynamism(audiences: Sequence[Audience]) -> Dynamism:
+    """From the same first frames at every gap, spread evenly over the dataset."""
+    usual = usual_length([audience.clip.info.edges()[-1] for audience in audiences])
+    gaps = np.array([gap for gap in _GAPS if 2 * gap <= usual])
+    share = _FRAMES / sum(audience.clip.info.n_frames for audience in audiences)
+    videos = np.stack(
+        [_dynamism(audience, gaps, int(share * audience.clip.info.n_frames) + 2) for audience in audiences]
+    )
+    persistence, divergence = (Curve.pooled(gaps, list(videos[:, kind, :, :-1])) for kind in range(2))
+    any_two = (Curve.pooled(gaps[:1], list(videos[:, kind, :, -1:])).score(0) for kind in range(2))
+    return Dynamism(persistence, divergence, *any_two)
+
+
+def inertia(audiences: Sequence[Audience], cuts: Mapping[str, Sequence[int]]) -> Inertia | None:
+    """From the cuts whose next shot lasts to the curve's end. None without cuts."""
+    lengths = {
+        audience: np.array([end - start for start, end in shots(audience.clip.info, cuts[audience.clip.name])])
+        for audience in audiences
+        if cuts.get(audience.clip.name)
+    }
+    if not lengths:
+        return None
+    reach = min(_INERTIA_SECONDS, usual_length(np.concatenate(list(lengths.values()))))
+    seconds = np.arange(0, reach - SLACK, _STEP_SECONDS)
+    videos = []
+    for audience, own in lengths.items():
+        first = np.array(cuts[audience.clip.name])[own + SLACK >= reach]
+        first = first[np.isin(first - 1, gaze_of(audience.clip).frame)]
+        if len(first):
+            ends = np.array([*cuts[audience.clip.name], audience.clip.info.n_frames])
+            last = ends[np.searchsorted(ends, first, side="right")] - 1
+            targets = [first - 1, *np.minimum(shifted(audience.clip.info, first, seconds), last)]
+            videos.append(np.array([audience.gain(first - 1, frames) for frames in targets]).T)
+    x = np.r_[-_STEP_SECONDS, seconds]
+    if not videos:
+        return None
+    return Inertia(Curve.pooled(x, videos), leave_one_out(lambda parts: _half_life(x, means(parts)), videos))
+
+
+def _dynamism(audience: Audience, gaps: Floats, n: int) -> Floats:
+    """Persistence and divergence × sums and counts × the gaps, and then any two frames."""
+    seen = np.unique(gaze_of(audience.clip).frame)
+    later = shifted(audience.clip.info, seen, gaps)
+    later = later[:, np.isin(later, seen).all(0)]
+    later = later[:, spread(later.shape[1], n)]
+    first = np.array(spread(len(seen), n * (len(seen) > 1)), np.int64)
+    other = (first + 1 + np.random.RandomState(0).randint(max(len(seen) - 1, 1), size=len(first))) % len(seen)
+    pairs = [*((later[0], frames) for frames in later), (seen[first], seen[other])]
+    return np.stack([np.array([audience.gain(*pair) for pair in pairs]).T, _divergences(audience, pairs)])
+
+
+def _divergences(audience: Audience, pairs: Sequence[tuple[Ints, Ints]]) -> Sums:
+    """The mean of the two directions of KL, summed over each list of pairs."""
+    frames = np.unique(np.concatenate([np.concatenate(pair) for pair in pairs]))
+    if not len(frames):
+        return np.zeros((2, len(pairs)))
+    density = audience.grids(frames)
+    both = ((density[np.searchsorted(frames, own)] for own in pair) for pair in pairs)
+    return np.array([(((p - q) * np.log2(p / q)).mean((1, 2)).sum() / 2, len(p)) for p, q in both]).T
+
+
+def _half_life(x: Floats, values: Floats) -> float:
+    x, values = x[~np.isnan(values)], values[~np.isnan(values)]
+    below = np.flatnonzero(values <= values[0] / 2)
+    if values[0] <= 0 or not len(below):
+        return np.nan
+    around = [below[0], below[0] - 1]
+    return max(float(np.interp(values[0] / 2, values[around], x[around])), 0.0)

@@ -1,0 +1,72 @@
+"""`salzoo leaderboard`, `compare` and `analyze`."""
+
+from typing import Annotated
+
+import typer
+
+from salzoo.cli import options
+from salzoo.core.errors import SalzooError
+from salzoo.core.progress import notify
+from salzoo.core.table import printable
+
+_RESULT = "A model, or its name on the leaderboard, such as 'tinyhd:m (static)'."
+Split = Annotated[str | None, typer.Option(help="Only results on this split.")]
+Protocol = Annotated[str | None, typer.Option(help="Only results under this protocol.")]
+Every = Annotated[int | None, typer.Option(metavar="N", help="Only results of runs with this --every.")]
+Outdated = Annotated[bool, typer.Option("--outdated", help="Include results whose model or data have changed since.")]
+
+
+def leaderboard(
+    dataset: options.Dataset,
+    format_: Annotated[str | None, typer.Option("--format", help="text, markdown, csv, latex or json.")] = None,
+    split: Split = None,
+    protocol: Protocol = None,
+    every: Every = None,
+    outdated: Outdated = False,
+    json: options.Json = False,
+) -> None:
+    """Rank a dataset's stored results."""
+    from salzoo.analysis.leaderboard import leaderboard
+
+    if json and format_ not in (None, "json"):
+        raise SalzooError(f"--json and --format {format_} ask for different things.")
+    ranked = leaderboard(dataset, split=split, protocol=protocol, every=every, outdated=outdated)
+    print(ranked.format("json" if json else format_ or "text"))
+    if format_ == "csv":  # which has no place for notes
+        for old in ranked.set_aside:
+            notify(printable(str(old)))
+
+
+def compare(
+    a: Annotated[str, typer.Argument(metavar="A", help=_RESULT, autocompletion=options.model_names)],
+    b: Annotated[str, typer.Argument(metavar="B", help="Another.", autocompletion=options.model_names)],
+    dataset: options.Dataset,
+    split: Split = None,
+    protocol: Protocol = None,
+    every: Every = None,
+    outdated: Outdated = False,
+    json: options.Json = False,
+) -> None:
+    """Test the difference between two stored results."""
+    from salzoo.analysis.compare import compare
+
+    comparison = compare(a, b, dataset, split=split, protocol=protocol, every=every, outdated=outdated)
+    options.print_json(comparison.to_dict()) if json else print(comparison)
+
+
+def analyze(
+    datasets: Annotated[
+        list[str], typer.Argument(metavar="DATASET…", help="Names or folders.", autocompletion=options.dataset_names)
+    ],
+    decode: Annotated[bool, typer.Option(help="Find cuts and optical flow, which decodes each video once.")] = True,
+    split: Split = None,
+    protocol: Protocol = None,
+    every: Every = None,
+    outdated: Outdated = False,
+    json: options.Json = False,
+) -> None:
+    """Measure how stored results fall short, and how dynamic a dataset is."""
+    from salzoo.analysis.analyze import analyze
+
+    analysis = analyze(datasets, decode=decode, split=split, protocol=protocol, every=every, outdated=outdated)
+    options.print_json(analysis.to_dict()) if json else print(analysis)
