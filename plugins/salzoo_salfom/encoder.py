@@ -45,4 +45,4 @@ class Encoder(nn.Module):
         tokens: Tensor = self.patch_embed(clips).flatten(2).mT.contiguous() + self.pos_embed
         for block in self.blocks:
             tokens = checkpoint(block, tokens, use_reentrant=False) if tokens.requires_grad else block(tokens)
-        return tokens.unflatten(1, _GRID).movedim(-1, 1)
+        return tokens.view(-1, *_GRID, WIDTH).movedim(-1, 1)
