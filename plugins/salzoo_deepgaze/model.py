@@ -112,16 +112,12 @@ def _working_size(video: salzoo.Video) -> tuple[int, int]:
     scale = min(_LONGEST_SIDE / max(video.height, video.width), 1)
     height, width = round(video.height * scale), round(video.width * scale)
     if min(height, width) < _STRIDE:
-        raise salzoo.SalzooError(
-            f"it needs at least {_STRIDE} pixels on each side, and would run at {width}×{height}"
-        )
+        raise salzoo.SalzooError(f"it needs at least {_STRIDE} pixels on each side, and would run at {width}×{height}")
     return height, width
 
 
 def _read_centerbias(path: Path) -> Tensor:
     grid = salzoo.read_checkpoint(path)
-    if not (
-        isinstance(grid, Tensor) and grid.dim() == 2 and (grid >= 0).all() and 0 < grid.sum() < torch.inf
-    ):
+    if not (isinstance(grid, Tensor) and grid.dim() == 2 and (grid >= 0).all() and 0 < grid.sum() < torch.inf):
         raise salzoo.SalzooError(f"{path} is not a centre bias, which is one 2-D tensor of probabilities.")
     return (grid / grid.sum()).float()

@@ -19,9 +19,7 @@ class TemporalStage(nn.Module):
         self.patch_embed = nn.Conv3d(before, after, (steps, 1, 1), stride=(steps, 1, 1))
         self.blocks = nn.Sequential(
             *(
-                SwinTransformerBlock(
-                    after, 8, [steps, 1, 1], [shift, 0, 0], attn_layer=ShiftedWindowAttention3d
-                )
+                SwinTransformerBlock(after, 8, [steps, 1, 1], [shift, 0, 0], attn_layer=ShiftedWindowAttention3d)
                 for shift in (0, steps // 2) * 3
             )
         )
@@ -41,18 +39,12 @@ class Decoder(nn.Module):
         self.transformer_3 = TemporalStage(64, 16, 4)
         self.enlarge = _up3d(4)
         self.volume_1 = _chain(conv_1=_conv3d(WIDTH, 512, 1), conv_2=_conv3d(512, 256, 2))
-        self.volume_2 = _chain(
-            conv_3=_conv3d(256, 128, 1), up_3=_up3d(2), conv_4=_conv3d(128, 64, 2), up_4=_up3d(2)
-        )
-        self.volume_3 = _chain(
-            conv_5=_conv3d(64, 32, 2), up_5=_up3d(2), conv_6=_conv3d(32, 16, 2), up_6=_up3d(2)
-        )
+        self.volume_2 = _chain(conv_3=_conv3d(256, 128, 1), up_3=_up3d(2), conv_4=_conv3d(128, 64, 2), up_4=_up3d(2))
+        self.volume_3 = _chain(conv_5=_conv3d(64, 32, 2), up_5=_up3d(2), conv_6=_conv3d(32, 16, 2), up_6=_up3d(2))
         self.collapse_1 = _chain(**{f"conv_t1_{n}": _conv3d(WIDTH, WIDTH, 2) for n in (1, 2, 3, 4)})
         self.collapse_2 = _chain(**{f"conv_t2_{n}": _halve_time(256) for n in (1, 2, 3)})
         self.collapse_3 = _chain(**{f"conv_t3_{n}": _halve_time(64) for n in (1, 2)})
-        self.plane_1 = _chain(
-            conv_2D_1=_conv2d(WIDTH, 512), conv_2D_2=_conv2d(512, 256), conv_2D_3=_conv2d(256, 256)
-        )
+        self.plane_1 = _chain(conv_2D_1=_conv2d(WIDTH, 512), conv_2D_2=_conv2d(512, 256), conv_2D_3=_conv2d(256, 256))
         self.plane_2 = _chain(
             conv_2D_4=_conv2d(256, 128),
             conv_2D_5=_conv2d(128, 64),

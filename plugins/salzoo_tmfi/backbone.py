@@ -88,10 +88,7 @@ def _stage(width: int, depth: int) -> nn.Sequential:
     shifts = [[0, 0, 0], [length // 2 for length in _WINDOW]] * (depth // 2)
     heads = width // _HEAD_WIDTH
     return nn.Sequential(
-        *(
-            SwinTransformerBlock(width, heads, list(_WINDOW), shift, attn_layer=WindowAttention)
-            for shift in shifts
-        )
+        *(SwinTransformerBlock(width, heads, list(_WINDOW), shift, attn_layer=WindowAttention) for shift in shifts)
     )
 
 

@@ -35,9 +35,7 @@ class Decoder(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.laterals = nn.ModuleList(
-            nn.Conv3d(width, _WIDTH, (2, 1, 1), stride=(2, 1, 1)) for width in WIDTHS
-        )
+        self.laterals = nn.ModuleList(nn.Conv3d(width, _WIDTH, (2, 1, 1), stride=(2, 1, 1)) for width in WIDTHS)
         self.up2, self.up4, self.up8 = _up(2), _up(4), _up(8)
         self.heads = nn.ModuleList(map(Head, range(len(WIDTHS))))
         self.fuse = _conv(len(WIDTHS), 1, bias=True)

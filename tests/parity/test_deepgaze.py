@@ -50,9 +50,7 @@ def test_centre_bias_of_the_video_replaces_its_own(model):
     np.testing.assert_allclose(change[:, 28:] - change[:, :28], weight * np.log(4), atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("size", "grid"), [((16, 16), (16, 16)), ((17, 1280), (17, 1280)), ((1920, 30), (1280, 20))]
-)
+@pytest.mark.parametrize(("size", "grid"), [((16, 16), (16, 16)), ((17, 1280), (17, 1280)), ((1920, 30), (1280, 20))])
 def test_predicts_at_the_size_of_the_video_up_to_1280(model, size, grid):
     assert last_density(model, seeded.clip(1, *size)).shape == grid
 
@@ -63,9 +61,7 @@ def test_refuses_a_video_smaller_than_one_cell(model, size):
         last_density(model, seeded.clip(1, *size))
 
 
-@pytest.mark.parametrize(
-    "contents", [{"a": torch.ones(1)}, torch.ones(4), -torch.ones(2, 2), torch.zeros(2, 2)]
-)
+@pytest.mark.parametrize("contents", [{"a": torch.ones(1)}, torch.ones(4), -torch.ones(2, 2), torch.zeros(2, 2)])
 def test_refuses_a_file_that_is_no_centre_bias(weights, tmp_path, contents):
     torch.save(contents, tmp_path / "other.pt")
     with pytest.raises(salzoo.SalzooError, match="is not a centre bias"):

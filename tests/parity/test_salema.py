@@ -6,9 +6,7 @@ from checkpoints_heavy import salema_checkpoint
 from salzoo_salema.model import SalEma
 
 
-@pytest.mark.parametrize(
-    ("frames", "prefix"), [([5], "module."), pytest.param([40, 79], "", marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize(("frames", "prefix"), [([5], "module."), pytest.param([40, 79], "", marks=pytest.mark.slow)])
 def test_matches_the_authors_on_seeded_weights(frames, prefix, seeded_video, tmp_path):
     ours = harness.predict("salema", seeded_video, salema_checkpoint(tmp_path, prefix), frames, tmp_path)
     for frame in frames:

@@ -20,9 +20,7 @@ def shallow():
 
 
 def shallow_error(log_density):
-    return harness.map_error(
-        log_density.detach().numpy(), harness.expected("salfom-shallow"), "frame_0005"
-    ).max()
+    return harness.map_error(log_density.detach().numpy(), harness.expected("salfom-shallow"), "frame_0005").max()
 
 
 @pytest.mark.slow
