@@ -2,13 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import matplotlib
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from salzoo.core.table import printable
@@ -19,41 +17,47 @@ from salzoo.data.video import Grid
 
 TOP_BITS = 6
 """Colour runs from the uniform density to this many bits above it, on every frame and for every model."""
-COLOURS = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], cv2.COLORMAP_INFERNO)[..., ::-1].copy()
+_COLOURS = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], cv2.COLORMAP_INFERNO)[..., ::-1].copy()
 
 _LARGEST = 3840, 2160
 _PICTURE_SHARE, _COLOUR_SHARE = 0.5, 0.8
-_DOT, _SUBPIXEL_BITS = (90, 240, 255), 4
+_DOT = 90, 240, 255
 
 
-@dataclass(frozen=True)
-class _Patch:
-    """Something that is the same on every frame, ready to be blended in."""
+class _Stamp:
+    """A small picture with transparency, ready to be blended in many times."""
 
-    place: tuple[slice, slice]
-    colour: NDArray[np.uint16]
-    clear: NDArray[np.uint16]
+    def __init__(self, image: Image.Image) -> None:
+        pixels = np.asarray(image, np.uint16)
+        self.width, self.height = image.size
+        self._colour, self._clear = pixels[..., :3] * pixels[..., 3:], 255 - pixels[..., 3:]
+
+    def put(self, panel: Frame, left: int, top: int) -> None:
+        """What falls outside the panel is cut off."""
+        y, x = max(top, 0), max(left, 0)
+        under = panel[y : max(top + self.height, 0), x : max(left + self.width, 0)]
+        part = np.s_[y - top : y - top + under.shape[0], x - left : x - left + under.shape[1]]
+        under[:] = (under * self._clear[part] + self._colour[part]) // 255
 
 
 class Canvas:
     """One panel for each label. A panel has the video's size, unless `longest` or the size of 4K forbids it."""
 
-    def __init__(
-        self, info: VideoInfo, labels: Sequence[str], longest: int | None = None, columns: int | None = None
-    ) -> None:
+    def __init__(self, info: VideoInfo, labels: Sequence[str], longest: int | None = None) -> None:
         self._info = info
-        self._columns = columns or (len(labels) if len(labels) < 4 else math.ceil(len(labels) ** 0.5))
+        self._columns = len(labels) if len(labels) < 4 else math.ceil(math.sqrt(len(labels)))
         rows = -(-len(labels) // self._columns)
         scale = min(1, (longest or math.inf) / max(info.width, info.height))
         if len(labels) > 1:
             scale = min(scale, _LARGEST[0] / (self._columns * info.width), _LARGEST[1] / (rows * info.height))
-        self._size = max(round(info.width * scale), 1), max(round(info.height * scale), 1)
-        self._cell = tuple(side + side % 2 for side in self._size)  # browsers play only even sizes
+        self._size = width, height = max(round(info.width * scale), 1), max(round(info.height * scale), 1)
+        self._cell = width + width % 2, height + height % 2  # browsers play only even sizes
         self.width, self.height = self._columns * self._cell[0], rows * self._cell[1]
-        self._unit = max(round(math.sqrt(self._size[0] * self._size[1]) / 32), 12)
-        self._patches = [self._patch(index, self._label(label), top=True) for index, label in enumerate(labels)]
-        if (key := self._key()).width < self._size[0] and 4 * key.height < self._size[1]:
-            self._patches.append(self._patch(len(labels) - 1, key, top=False))
+        letters = max(round(math.sqrt(self.width * self.height) / 42), 11)
+        self._labels = [_Stamp(_label(label, letters, width)) if label else None for label in labels]
+        key = _Stamp(_key(round(letters * 0.85)))
+        self._key = key if key.width < width and 4 * key.height < height else None
+        self._dot = _Stamp(_dot(max(round(math.sqrt(width * height) / 55), 6)))
 
     def fit(self, picture: Frame) -> Frame:
         """A frame of the video at a panel's size."""
@@ -64,75 +68,65 @@ class Canvas:
     def draw(self, picture: Frame, log_densities: Sequence[Grid | None], gaze: Gaze | None = None) -> Frame:
         """From a fitted picture and the gaze on it. A panel without a density shows the picture undimmed."""
         canvas = np.zeros((self.height, self.width, 3), np.uint8)
-        width, height = self._size
-        for index, log_density in enumerate(log_densities):
-            panel = picture.copy() if log_density is None else self._coloured(picture, log_density)
-            if gaze:
-                self._dots(panel, gaze)
-            top, left = self._corner(index)
-            if self._cell != self._size:
-                panel = np.pad(panel, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
-            canvas[top : top + self._cell[1], left : left + self._cell[0]] = panel
-            if left:
-                canvas[top : top + self._cell[1], left : left + 2] = 0
-            if top:
-                canvas[top : top + 2, left : left + self._cell[0]] = 0
-        for patch in self._patches:
-            canvas[patch.place] = (canvas[patch.place] * patch.clear + patch.colour) // 255
+        (width, height), (across, down) = self._size, self._cell
+        dots = self._dots(gaze) if gaze else []
+        for index, (log_density, label) in enumerate(zip(log_densities, self._labels, strict=True)):
+            row, column = divmod(index, self._columns)
+            panel = canvas[row * down : (row + 1) * down, column * across : (column + 1) * across]
+            panel[:height, :width] = picture if log_density is None else self._coloured(picture, log_density)
+            panel[height:], panel[:, width:] = panel[height - 1 : height], panel[:, width - 1 : width]
+            panel[: 2 * bool(row)] = panel[:, : 2 * bool(column)] = 0
+            if label:
+                label.put(panel, 0, 0)
+            if self._key and log_density is not None and index == len(log_densities) - 1:
+                self._key.put(panel, across - self._key.width, down - self._key.height)
+            for left, top in dots:
+                self._dot.put(panel, left, top)
         return canvas
 
     def _coloured(self, picture: Frame, log_density: Grid) -> Frame:
         bits = (log_density + math.log(log_density.size)) / math.log(2)
         levels = np.rint(bits * (255 / TOP_BITS)).clip(0, 255).astype(np.uint8)
-        colours = cv2.applyColorMap(cv2.resize(levels, self._size), COLOURS)
+        colours = cv2.applyColorMap(cv2.resize(levels, self._size), _COLOURS)
         return np.asarray(cv2.addWeighted(picture, _PICTURE_SHARE, colours, _COLOUR_SHARE, 0))
 
-    def _dots(self, panel: Frame, gaze: Gaze) -> None:
-        fine = 1 << _SUBPIXEL_BITS
+    def _dots(self, gaze: Gaze) -> list[list[int]]:
+        """The top left corner of each."""
         scale = np.divide(self._size, (self._info.width, self._info.height))
-        centres = np.rint((np.stack([gaze.x, gaze.y], axis=1) * scale - 0.5) * fine).astype(int).tolist()
-        radius = max(math.sqrt(self._size[0] * self._size[1]) / 170, 1.2)
-        for size, colour in ((radius * 1.3 + 0.6, (0, 0, 0)), (radius, _DOT)):
-            for centre in centres:
-                cv2.circle(panel, centre, round(size * fine), colour, cv2.FILLED, cv2.LINE_AA, _SUBPIXEL_BITS)
-
-    def _corner(self, index: int) -> tuple[int, int]:
-        row, column = divmod(index, self._columns)
-        return row * self._cell[1], column * self._cell[0]
-
-    def _patch(self, index: int, image: Image.Image, top: bool) -> _Patch:
-        """In a panel's top left or bottom right corner."""
-        pixels = np.asarray(image, np.uint16)[: self._cell[1], : self._cell[0]]
-        (rows, columns), (y, x) = pixels.shape[:2], self._corner(index)
-        if not top:
-            y, x = y + self._cell[1] - rows, x + self._cell[0] - columns
-        alpha = pixels[..., 3:]
-        return _Patch((slice(y, y + rows), slice(x, x + columns)), pixels[..., :3] * alpha, 255 - alpha)
-
-    def _label(self, text: str) -> Image.Image:
-        font, margin = _font(self._unit), self._unit // 2
-        shown = text = printable(text)[:200]
-        while text and font.getlength(shown) + 2 * margin > self._size[0]:
-            text = text[:-1]
-            shown = f"{text}…"
-        image = _plate(round(font.getlength(shown)) + 2 * margin, round(self._unit * 1.6))
-        ImageDraw.Draw(image).text((margin, image.height / 2), shown, "white", font, "lm")
-        return image
-
-    def _key(self) -> Image.Image:
-        unit = round(self._unit * 0.85)
-        font, margin, ends = _font(unit), unit // 2, ("1", f"{2**TOP_BITS} × uniform")
-        low, high = (round(font.getlength(text)) + 2 * margin for text in ends)
-        bar = Image.fromarray(COLOURS.swapaxes(0, 1)).resize((4 * unit, unit * 2 // 3))
-        image = _plate(low + bar.width + high, round(unit * 1.6))
-        image.paste(bar, (low, (image.height - bar.height) // 2))
-        for left, text in zip((0, low + bar.width), ends, strict=True):
-            ImageDraw.Draw(image).text((left + margin, image.height / 2), text, "white", font, "lm")
-        return image
+        corners = np.rint(np.stack([gaze.x, gaze.y], axis=1) * scale - self._dot.width / 2)
+        return list(corners.astype(int).tolist())
 
 
-def _plate(width: int, height: int) -> Image.Image:
-    return Image.new("RGBA", (width, height), (0, 0, 0, 165))
+def _dot(side: int) -> Image.Image:
+    image = Image.new("RGBA", (64, 64))
+    ImageDraw.Draw(image).ellipse((0, 0, 63, 63), _DOT, (0, 0, 0, 200), 11)
+    return image.resize((side, side), Image.Resampling.BOX)
+
+
+def _label(text: str, letters: int, room: int) -> Image.Image:
+    font, margin = _font(letters), letters // 2
+    shown = text = printable(text)[:200]
+    while text and font.getlength(shown) + 2 * margin > room:
+        text = text[:-1]
+        shown = f"{text}…"
+    image = _plate(round(font.getlength(shown)) + 2 * margin, letters)
+    ImageDraw.Draw(image).text((margin, image.height / 2), shown, "white", font, "lm")
+    return image
+
+
+def _key(letters: int) -> Image.Image:
+    font, margin, ends = _font(letters), letters // 2, ("1", f"{2**TOP_BITS} × uniform")
+    low, high = (round(font.getlength(text)) + 2 * margin for text in ends)
+    bar = Image.fromarray(_COLOURS.swapaxes(0, 1)).resize((4 * letters, letters * 2 // 3))
+    image = _plate(low + bar.width + high, letters)
+    image.paste(bar, (low, (image.height - bar.height) // 2))
+    for left, text in zip((0, low + bar.width), ends, strict=True):
+        ImageDraw.Draw(image).text((left + margin, image.height / 2), text, "white", font, "lm")
+    return image
+
+
+def _plate(width: int, letters: int) -> Image.Image:
+    return Image.new("RGBA", (width, round(letters * 1.6)), (0, 0, 0, 165))
 
 
 def _font(size: int) -> ImageFont.FreeTypeFont:

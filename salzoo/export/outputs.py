@@ -113,11 +113,7 @@ def to_write(outputs: Sequence[Output], maker: str, keys: Sequence[str]) -> list
     missing = []
     for output, key in zip(outputs, keys, strict=True):
         own, receipt = intact.get(output.name, set()), found.get(output.name)
-        if foreign := sorted(set(_occupants(output.path)) - own):
-            raise SalzooError(
-                f"{some(foreign, 2)}: not written by salzoo, or changed since. Nothing was replaced."
-                " Write to another folder, or move that away."
-            )
+        receipts.require_ours(_occupants(output.path), own)
         if not receipt or (receipt.maker, receipt.key, len(receipt.files)) != (maker, key, len(own)):
             missing.append(output)
     return missing
@@ -143,4 +139,4 @@ def _occupants(path: Path) -> list[Path]:
     """What would be replaced, or taken for part of the output."""
     if path.is_dir():
         return [p for p in path.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES and not p.name.startswith(".")]
-    return [path] if path.exists() else []
+    return [path]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from salzoo.core.errors import SalzooError, some
 from salzoo.core.files import digest, read_json, write_json
 
 _FOLDER = ".salzoo"
@@ -52,6 +53,15 @@ def read_receipts(folder: Path) -> dict[str, Receipt]:
     """By the output's name."""
     found = (read_json(path, Receipt) for path in sorted((folder / _FOLDER).glob("[!.]*.json")))
     return {receipt.name: receipt for receipt in found if receipt}
+
+
+def require_ours(paths: Iterable[Path], ours: Iterable[Path]) -> None:
+    """Refuse to go on if any of the paths holds a file other than those."""
+    if foreign := sorted(path for path in set(paths) - set(ours) if path.exists()):
+        raise SalzooError(
+            f"{some(foreign, 2)}: not written by salzoo, or changed since. Nothing was replaced."
+            " Write to another folder, or move that away."
+        )
 
 
 def deliver(folder: Path, name: str, maker: str, key: str, files: Mapping[str, Path]) -> None:

@@ -11,7 +11,7 @@ from salzoo.data.dataset import Clip, Dataset, with_video
 from salzoo.data.opening import load_dataset, registered
 from salzoo.data.probe import IMAGE_SUFFIXES, VIDEO_SUFFIXES, probe
 from salzoo.data.video import Grid
-from salzoo.evaluation.fitted import split_baselines
+from salzoo.evaluation.fitted import require_expected, split_baselines
 from salzoo.evaluation.request import every_nth
 from salzoo.evaluation.study import Study
 from salzoo.scoring.protocols import find_protocol
@@ -48,7 +48,11 @@ class Source:
 
     def centerbias(self, clip: Clip) -> Grid | None:
         """The same that `salzoo run` gives a model."""
-        return self.study.centerbias(clip, split_baselines(self.study).sigma) if self.study else None
+        if self.study is None:
+            return None
+        baselines = split_baselines(self.study)
+        require_expected(self.study, baselines)
+        return self.study.centerbias(clip, baselines.sigma)
 
 
 def open_source(source: str | Path, data: str | Path | None, split: str | None, videos: Sequence[str] | None) -> Source:
@@ -73,7 +77,7 @@ def with_gaze(source: Source) -> Source:
     if source.dataset or video is None:
         return source
     study = next((folder.parent for folder in video.absolute().parents[:2] if folder.name == "videos"), None)
-    if study is None or not any(study.glob("gaze*")) and not (study / "dataset.yaml").exists():
+    if study is None or not (any(study.glob("gaze*")) or (study / "dataset.yaml").exists()):
         return source
     try:
         clips = tuple(clip for clip in load_dataset(study).clips if clip.video and clip.video.samefile(video))

@@ -1,0 +1,1 @@
+"""The static site that shows stored results: tables, figures, timelines and clips."""

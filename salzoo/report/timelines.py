@@ -1,0 +1,71 @@
+"""Each video's scores against time, as shapes for the page to draw."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from salzoo.analysis.leaderboard import Row
+from salzoo.data.gaze import Floats
+from salzoo.evaluation.joined import ScoredVideo
+from salzoo.report.style import GOLD_PEN, Pen
+
+_MOST_POINTS, _SHORTEST_SECONDS = 240, 0.1
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Coordinates are seconds across, and bits up."""
+
+    video: str
+    seconds: float
+    score: float
+    """The best model's, over the whole video."""
+    lines: dict[Pen, tuple[Floats, Floats]]
+    cuts: list[float]
+
+
+@dataclass(frozen=True)
+class Timelines:
+    """All on one scale, from `low` to `high` bits."""
+
+    videos: list[Timeline]
+    low: int
+    high: int
+
+    def path(self, seconds: Floats, bits: Floats) -> str:
+        """SVG path data, in which y runs down. It is broken where there is no gaze."""
+        known = np.isfinite(bits)
+        starts = ~np.r_[False, known[:-1]][known]
+        points = zip(starts, seconds[known], -bits[known].clip(self.low, self.high), strict=True)
+        return "".join(f"{'M' if start else 'L'}{x:.3f} {y:.2f}{'h0' * bool(start)}" for start, x, y in points)
+
+
+def timelines(rows: Sequence[Row], pens: Sequence[Pen], cuts: Mapping[str, Sequence[int]]) -> Timelines:
+    """Of IG, or of LL where there is no centre bias."""
+    videos = []
+    for name, best in rows[0].result.videos.items():
+        edges, every = best.entry.info.edges(), rows[0].result.manifest.dataset.every
+        step = max(every, math.ceil(_SHORTEST_SECONDS * best.entry.info.fps), math.ceil(len(edges) / _MOST_POINTS))
+        step = -(-step // every) * every
+        lines = {GOLD_PEN: _binned(best, "gold", step)} if "gold" in best.points else {}
+        for row, pen in reversed(list(zip(rows, pens, strict=True))):  # the best on top
+            lines[pen] = _binned(row.result.videos[name], "ll", step)
+        total, count = best.ratios.get("ig", best.ratios["ll"])
+        videos.append(Timeline(name, float(edges[-1]), total / count, lines, edges[list(cuts.get(name, ()))].tolist()))
+    values = np.concatenate([bits for video in videos for _, bits in video.lines.values()])
+    low, high = np.nanquantile(values, [0.002, 1])
+    return Timelines(videos, min(math.floor(low), 0), max(math.ceil(high), 1))
+
+
+def _binned(video: ScoredVideo, column: str, step: int) -> tuple[Floats, Floats]:
+    """The mean time and value of the gaze points in each `step` frames; NaN where there are none."""
+    points, edges = video.points, video.entry.info.edges()
+    bins, middles = points["frame"] // step, (edges[points["frame"]] + edges[points["frame"] + 1]) / 2
+    counts = np.bincount(bins)
+    seconds, bits = (
+        np.divide(np.bincount(bins, values), counts, out=np.full(len(counts), np.nan), where=counts > 0)
+        for values in (middles, points[column] - points.get("centerbias", 0))
+    )
+    return seconds, bits
