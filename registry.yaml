@@ -204,6 +204,7 @@ models:
     trained_on: *dhf1k
     notes:
       - &reversed-start The first 31 frames are predicted from the frames after them, in reverse, as the authors do. They skip videos under 63 frames; here the last frame fills those windows.
+      - Where overlapping pools choose one cell, the last value in scan order wins on every device, as in the authors' code on a CPU. Rounding can move those maxima, so maps may differ in small patches between devices.
     files:
       network: {filename: TASED_updated.pt, url: "gdrive:1y4KSTm-e7kP84k0IyVI-rRtmYZkrC-wL", size: 86000000}
 
@@ -236,6 +237,7 @@ models:
     trained_on: *dhf1k
     notes:
       - The first 15 frames are predicted from the frames after them, in reverse. The authors' script flips the colour axis in place of time there, and so predicts frame t + 15; salzoo uses the repair that TASED-Net made to the same loop.
+      - A video under 31 frames is extended with its own frames in reverse, as the authors do. Their script fails under 15 frames; here the first frame fills what remains.
     files:
       network:
         filename: hd2s.pt
@@ -406,7 +408,7 @@ datasets:
     licence: free use with citation
     homepage: https://github.com/remega/video_database
     citation: "Xu, Jiang, Sun, Ye, Wang. Learning to Detect Video Saliency With HEVC Features. IEEE TIP 2017."
-    verified: read from 20 of the published clips; download not tried
+    verified: read from all 33 published clips; download not tried
     tree:
       url: https://raw.githubusercontent.com/remega/video_database/80711cd0723fade3a85929fd9926aafef089bf46/
       blobs:
@@ -451,7 +453,7 @@ datasets:
     licence: gaze BSD-2-Clause; none stated for the videos
     homepage: https://github.com/yufanLIU/find
     citation: "Liu, Zhang, Xu, He. Predicting Salient Face in Multiple-Face Videos. CVPR 2017."
-    verified: read from 7 of the published clips; download not tried
+    verified: read from all the published gaze and 10 of the videos; download not tried
     tree:
       url: https://raw.githubusercontent.com/yufanLIU/find/8cf110bf7ab720c592d65b89903dc7670014e9b2/Our_database/
       blobs:

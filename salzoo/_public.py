@@ -2,7 +2,12 @@
 
 # ruff: noqa: F401
 # mypy: implicit-reexport
+from salzoo.analysis.analyze import analyze
+from salzoo.analysis.compare import compare
+from salzoo.analysis.crowd import gold_density
 from salzoo.analysis.dataset_check import check_dataset
+from salzoo.analysis.leaderboard import leaderboard
+from salzoo.analysis.residuals import hardest_moments
 from salzoo.authoring.conformance import check_model
 from salzoo.authoring.scaffold import new_plugin
 from salzoo.catalogue.fetching import fetch
@@ -36,3 +41,5 @@ from salzoo.models.preprocess import Normalise, Resize
 from salzoo.models.running import Model
 from salzoo.models.stream import StreamModel
 from salzoo.models.window import Window, WindowModel
+from salzoo.training.export import export_model
+from salzoo.training.finetune import finetune

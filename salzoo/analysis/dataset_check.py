@@ -38,7 +38,7 @@ class DatasetCheck(msgspec.Struct, frozen=True):
             ["frames", f"{seen.n_frames:,}"],
             ["subjects", str(seen.n_subjects or "not known")],
             ["gaze points", f"{seen.n_gaze:,}"],
-            ["rows dropped", f"{seen.n_dropped:,} (lost, outside the picture, or on no frame)"],
+            ["dropped", f"{seen.n_dropped:,} source rows (lost, off the picture, or on no frame)"],
             *([name, f"{self.baselines[key]:.3f} bit"] for key, name in names.items() if key in self.baselines),
             *([["centre bias sigma", f"{self.baselines['sigma']:.2%}"]] if "sigma" in self.baselines else []),
             *([["contact sheet", self.sheet]] if self.sheet else []),
@@ -67,6 +67,7 @@ def check_dataset(
     except SalzooError as error:
         warnings += (" ".join(str(error).splitlines()),)
     notes = (*loaded.notes, *["Videos and viewers are synthetic."] * loaded.synthetic)
+    notes += ("Timing was not checked against the picture.",) * (not inspection.n_compared)
     return DatasetCheck(inspection, baselines, warnings, notes, str(picture) if inspection.n_videos else None)
 
 

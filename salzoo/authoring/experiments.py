@@ -67,10 +67,10 @@ class Experiments:
 
     def future(self) -> str | None:
         """Frames beyond the declared reach must have no effect, at the start of a video as in its middle."""
-        for frame, before in ((1, self._together[0]), (self._frame, self._alone)):
+        for frame, before in ((1, self._predict(self._clip, [1])[0]), (self._frame, self._alone)):
             altered = self._clip.copy()
             altered[frame + self._spec.future + 1 :] ^= 0xFF
-            if _moved(before, self._predict(altered, [frame])[0]) > (_ROUNDING if frame == 1 else _NOTHING):
+            if _moved(before, self._predict(altered, [frame])[0]) > _NOTHING:
                 return (
                     f"Frame {frame}'s density depends on frames more than {self._spec.future} after it. Stop reading"
                     " them, or raise `future` in the spec, so that tables mark the model."

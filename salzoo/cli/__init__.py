@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from salzoo.cli import authoring, catalogue, predict, run
+from salzoo.cli import analysis, authoring, catalogue, predict, run, training
 from salzoo.core.code import library_version
 from salzoo.core.errors import SalzooError
 from salzoo.core.progress import notify
@@ -21,6 +21,11 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "fetch": catalogue.fetch,
     "run": run.run,
     "predict": predict.predict,
+    "leaderboard": analysis.leaderboard,
+    "compare": analysis.compare,
+    "analyze": analysis.analyze,
+    "finetune": training.finetune,
+    "export": training.export,
     "check": authoring.check,
     "new-plugin": authoring.new_plugin,
     "cache": catalogue.cache,

@@ -12,7 +12,7 @@ from salzoo.core.files import digest, remembered, sha256
 
 _HOST = Path(__file__).parents[1]
 _DISTRIBUTIONS = {"PIL": "pillow", "cv2": "opencv-python-headless"}
-_seen: dict[str, str] = {}
+_seen: dict[str, dict[str, str]] = {}
 
 
 @functools.cache
@@ -34,6 +34,7 @@ def plugin_digest(loader: str) -> str:
     """Of the package that holds `loader`, the local code that it imports, and its libraries' versions."""
     own = loader.partition(":")[0].partition(".")[0]
     parts: dict[str, str] = {}
+    local: dict[str, str] = {}
     pending = [own]
     while pending:
         module = pending.pop()
@@ -47,17 +48,17 @@ def plugin_digest(loader: str) -> str:
         contents = _contents(origin)
         files = [path for path in contents if path.suffix == ".py"]
         text = _text_digest(files)
-        parts[module] = digest(text, [sha256(path) for path in contents if path.suffix != ".py"])
-        _forget_if_edited(module, text)
+        parts[module] = local[module] = digest(text, [sha256(path) for path in contents if path.suffix != ".py"])
         pending += remembered("imports", text, list[str], functools.partial(_imports, files))
+    _forget_if_edited(own, local)
     return digest(parts)
 
 
-def _forget_if_edited(module: str, text: str) -> None:
+def _forget_if_edited(own: str, local: dict[str, str]) -> None:
     """Have the next import read the new code, or a long session would file old numbers under a new digest."""
-    if _seen.setdefault(module, text) != text:
-        _seen[module] = text
-        for name in [name for name in sys.modules if name.partition(".")[0] == module]:
+    if _seen.setdefault(own, local) != local:
+        _seen[own] = local
+        for name in [name for name in sys.modules if name.partition(".")[0] in local]:
             del sys.modules[name]
 
 

@@ -47,6 +47,7 @@ def manifests(plan: Plan, baselines: Baselines) -> list[Manifest]:
             dataset=_dataset_entry(plan),
             protocol=plan.study.protocol.name,
             protocol_version=plan.study.protocol.version,
+            metrics=plan.request.metrics,
             gold_model=plan.gold_label,
             baselines=baselines,
             videos=tuple(video_entry(choice, task) for task in plan.tasks),

@@ -76,6 +76,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     dataset: DatasetEntry
     protocol: str
     protocol_version: int
+    metrics: tuple[str, ...]
+    """Those asked for. The records may hold more."""
     gold_model: str | None
     baselines: Baselines
     videos: tuple[VideoEntry, ...]

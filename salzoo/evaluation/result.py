@@ -153,7 +153,8 @@ class Result:
     def _why_null(self, name: str) -> str:
         baselines, alone = self.manifest.baselines, "there is no other video with gaze"
         if name in MAP_METRICS:
-            return alone if name == "sauc" and name in self.metrics else "it was not asked for"
+            asked = name in self.metrics and name in self.manifest.metrics
+            return alone if asked and name == "sauc" else "it was not asked for"
         if baselines.sigma is None:
             return f"{alone} to fit a centre bias on"
         if baselines.gold is None:

@@ -94,7 +94,7 @@ def _submit_array(request: Request, videos: list[str], slurm: Slurm, folder: str
         jobs = executor.map_array(_Share(), [request] * len(shares), shares)
     except RuntimeError as error:
         raise SalzooError(f"Slurm did not take the job: {str(error).strip()}") from error
-    notify(f"Submitted {len(videos)} videos as {len(jobs)} tasks.")
+    notify(f"Submitted {len(videos)} video(s) as {len(jobs)} task(s).")
     return {job.job_id: share for job, share in zip(jobs, shares, strict=True)}
 
 

@@ -29,7 +29,7 @@ def stored_results(dataset: str | Path) -> list[Result]:
         if result := Result.read(manifest):
             source = manifest.dataset.data, find_protocol(manifest.protocol).convention
             if source not in datasets:
-                datasets[source] = _dataset_at_hand(manifest)
+                datasets[source] = dataset_at_hand(manifest)
             changed = _data_change(manifest, datasets[source]) or _model_change(manifest)
             results.append(replace(result, outdated=changed))
     return results
@@ -43,7 +43,8 @@ def study_of(manifest: Manifest, videos: tuple[str, ...] | None = ()) -> Study:
     return Study(dataset, entry.split, protocol)
 
 
-def _dataset_at_hand(manifest: Manifest) -> Dataset | None:
+def dataset_at_hand(manifest: Manifest) -> Dataset | None:
+    """The dataset behind a result, if it can be read without being downloaded again."""
     spec = registered(manifest.dataset.name)
     if spec and not manifest.dataset.data and (spec.tree or spec.archives):
         folder = stored_folder(spec)

@@ -16,8 +16,11 @@ from salzoo.models.running import DTYPES, Model
 
 MAX_SHIFT_BITS = 0.005
 """How far the expected LL may move."""
-MAX_SPREAD_BITS = 0.1
-"""The root mean square by which a single gaze point's LL may move."""
+MAX_SPREAD_BITS = 0.0125
+"""The root mean square by which a single gaze point's LL may move.
+
+Rounding errors do not cancel on real footage as they do here: on real weights, LL moved by a third of this spread.
+"""
 
 _FRAMES = (24, 26)
 

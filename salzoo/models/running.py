@@ -100,7 +100,7 @@ def _combined(model: Model, known: dict[Model, DensityBatch], video: Video) -> D
     if isinstance(model.network, Predictor):
         return known[model]
     members = [_combined(member, known, video) for member in model.members]
-    with _blamed(model, video), model.computing():
+    with blamed(model, video), model.computing():
         return _validated(model.network.combine(members), ["a frame"])
 
 
@@ -119,7 +119,7 @@ def _static(model: Model, video: Video, frames: Sequence[int]) -> Iterator[Densi
 def _checked(model: Model, video: Video, frames: Sequence[int]) -> Iterator[DensityBatch]:
     """Calls the plugin at once, so that its reads are open before any model's are iterated."""
     assert isinstance(model.network, Predictor)
-    with _blamed(model, video), model.computing():
+    with blamed(model, video), model.computing():
         batches = iter(model.network.predict_density(video, frames))
     return _frame_by_frame(model, video, frames, batches)
 
@@ -129,7 +129,7 @@ def _frame_by_frame(
 ) -> Iterator[DensityBatch]:
     done, grid = 0, None
     while True:
-        with _blamed(model, video):
+        with blamed(model, video):
             with model.computing():
                 batch = next(batches, None)
             if batch is None:
@@ -163,7 +163,8 @@ def _validated(batch: object, names: Iterator[str] | list[str]) -> DensityBatch:
 
 
 @contextmanager
-def _blamed(model: Model, video: Video) -> Iterator[None]:
+def blamed(model: Model, video: Video) -> Iterator[None]:
+    """Turn whatever goes wrong in a plugin into one message that names the model and the video."""
     try:
         yield
     except Exception as error:

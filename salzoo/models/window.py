@@ -46,7 +46,10 @@ class WindowModel(FramewiseModel):
         return (self.densities(outputs, video) for outputs in self.outputs(self.windows(video, frames)))
 
     def outputs(self, windows: Iterator[Window]) -> Iterator[Tensor]:
-        """Frames × rows × columns from one video's windows. Override this to share work between them."""
+        """Batches of frames × rows × columns from one video's windows: a map for each of their `places`.
+
+        Override this to share work between windows.
+        """
         return self.batched(self._forward_windows, windows, self.batch_size)
 
     def windows(self, video: Video, frames: Sequence[int]) -> Iterator[Window]:

@@ -1,0 +1,80 @@
+"""Seconds per output frame, from a 360p H.264 file to the density, for every model with a checkpoint.
+
+    python benchmarks/inference.py [MODEL ...]
+
+`plain` is salzoo's network run as its authors run theirs: eager float32, one window at a time, and nothing shared
+between windows. Weights are seeded. Loading and the first window are left out, as they are paid once a run.
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+from common import scratch_home, write_clip
+
+from checkpoints import MODELS, checkpoint  # isort: skip
+
+import salzoo
+from salzoo.models.choice import choose
+from salzoo.models.loading import build
+
+SECONDS = 6.0
+
+
+def plain(choice):
+    model = build(choice, "cpu", tuple(map(plain, choice.members)))
+    network = model.network
+    network.batch_size = network.encode_batch_size = 1
+    if isinstance(network, salzoo.WindowModel):
+        network.outputs = partial(salzoo.WindowModel.outputs, network)
+    return model
+
+
+def seconds_per_frame(model, video):
+    """Over whole batches from frame 64 on, where every window is full, for at least `SECONDS`."""
+    predictions = model.predict(video, range(64, 1024))
+    next(predictions)
+    start = last = time.perf_counter()
+    batch_ends = []
+    for count, _ in enumerate(predictions, 1):
+        now = time.perf_counter()
+        if now - last > 0.003:  # the first frame of a new batch, which has now been paid for in full
+            batch_ends.append((count, now))
+            if now - start > SECONDS and len(batch_ends) > 1:
+                break
+        last = now
+    predictions.close()
+    return (batch_ends[-1][1] - start) / batch_ends[-1][0]
+
+
+def main():
+    ratios = []
+    print("| model | plain | fp32 | auto | picks | plain / fp32 | plain / auto |\n|---|--:|--:|--:|---|--:|--:|")
+    with scratch_home() as folder:
+        video = write_clip(folder / "clip.mp4", 1024, 640, 360)
+        for name in sys.argv[1:] or MODELS:
+            with tempfile.TemporaryDirectory() as scratch:
+                weights = checkpoint(Path(scratch), name)
+                base = seconds_per_frame(plain(choose([name], weights)[0]), video)
+                load = partial(salzoo.load_model, name, weights=weights, device="cpu")
+                strict = seconds_per_frame(load(precision="fp32"), video)
+                model = load()
+                picks, auto = model.precision, seconds_per_frame(model, video)
+                del model
+            ratios.append(base / auto)
+            cells = [
+                name,
+                *(f"{s:.3g}" for s in (base, strict, auto)),
+                picks,
+                f"{base / strict:.1f}",
+                f"{base / auto:.1f}",
+            ]
+            print(f"| {' | '.join(cells)} |", flush=True)
+    print(f"\nGeometric mean of plain / auto: {statistics.geometric_mean(ratios):.1f}")
+
+
+if __name__ == "__main__":
+    main()
