@@ -12,7 +12,7 @@ from salzoo.analysis.display import Tabular
 from salzoo.analysis.dynamism import dynamism, inertia
 from salzoo.analysis.findings import Agreement, DatasetFindings, Lag, ModelFindings
 from salzoo.analysis.findings_tables import agreement_table, dataset_tables
-from salzoo.analysis.groups import Group, Selection, SetAside, outdated_notes, run_command, stored_groups
+from salzoo.analysis.groups import Group, Selection, SetAside, is_maps, outdated_notes, run_command, stored_groups
 from salzoo.analysis.lag import lags
 from salzoo.analysis.residuals import residual
 from salzoo.analysis.responses import after_cut, onset
@@ -80,7 +80,7 @@ def _findings(groups: Sequence[Group], aside: Sequence[SetAside], decode: bool) 
             for name, result in group.results.items()
         ),
         gold=gold,
-        time_dependence=tuple(row for each in groups for row in controls.time_dependence(each)),
+        time_dependence=tuple(controls.time_dependence(groups)),
         gold_swaps=tuple(controls.gold_swaps(group, study)) if study else (),
         dynamism=dynamism(viewers) if viewers else None,
         flow=jackknife([sum(own.flow) for own in surveyed.values()], [len(own.flow) for own in surveyed.values()]),
@@ -99,7 +99,7 @@ def _study(result: Result) -> tuple[Study | None, list[str]]:
     try:
         return study_behind(result), []
     except SalzooError as error:
-        return None, [f"No gold models, dynamism of gaze or inertia: {error}"]
+        return None, [f"{error} So there are no gold models, dynamism of gaze or inertia."]
 
 
 def _footage_notes(result: Result, surveyed: Mapping[str, footage.Footage], decode: bool) -> Iterator[str]:
@@ -126,7 +126,7 @@ def _static_advice(groups: Sequence[Group]) -> Iterator[str]:
     lonely = [result for result in results if result.manifest.model.static and result not in paired]
     for result in lonely:
         yield f"{result.title} has no plain run on the same points: {run_command(result, result, static=False)}"
-    predicted = (r for r in results if not any(video.entry.maps_digest for video in r.videos.values()))
+    predicted = (result for result in results if not is_maps(result))
     if not paired and not lonely and (best := next(predicted, None)):
         yield f"To measure what depends on time: {run_command(best, best, static=True)}"
 

@@ -1,5 +1,6 @@
 """The paper's controls: the static input, the choice of gold model, and the agreement between datasets."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -32,12 +33,15 @@ def static_pairs(group: Group) -> Iterator[tuple[str, Result, Result]]:
             yield name, result, static[identity(result)]
 
 
-def time_dependence(group: Group) -> Iterator[TimeDependence]:
-    """For each model that the group holds both ways."""
-    for name, plain, static in static_pairs(group):
-        lost = _totals(plain, "ll") - _totals(static, "ll")
-        share = jackknife(lost, _totals(plain, "ig")) if group.measure == "ig" else Score()
-        yield TimeDependence(name, group.title, difference(plain, static, "ll"), share)
+def time_dependence(groups: Sequence[Group]) -> list[TimeDependence]:
+    """For each model that was run both ways, from the first group that holds the two."""
+    rows: dict[str, TimeDependence] = {}
+    for group in groups:
+        for name, plain, static in static_pairs(group):
+            lost = _totals(plain, "ll") - _totals(static, "ll")
+            share = jackknife(lost, _totals(plain, "ig")) if group.measure == "ig" else Score()
+            rows.setdefault(name, TimeDependence(name, group.title, difference(plain, static, "ll"), share))
+    return list(rows.values())
 
 
 def gold_swaps(group: Group, study: Study) -> list[GoldSwap]:
@@ -106,7 +110,7 @@ def _spearman(first: Sequence[Floats], second: Sequence[Floats]) -> Score:
     value, margins = scores[0].value, [(score.ci[1] - score.ci[0]) / 2 for score in scores if score.ci]
     if value is None or len(margins) < len(scores):
         return Score(value)
-    margin = float(np.hypot(*margins))
+    margin = math.hypot(*margins)
     return Score(value, (max(value - margin, -1.0), min(value + margin, 1.0)))
 
 

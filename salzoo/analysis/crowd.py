@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from salzoo.analysis.frames import points_on
 from salzoo.core.errors import SalzooError, unknown
@@ -15,11 +16,14 @@ from salzoo.data.video import Grid
 from salzoo.evaluation.fitted import split_baselines
 from salzoo.evaluation.records import THUMBNAIL_CELLS
 from salzoo.evaluation.result import Result
-from salzoo.evaluation.stored import study_of
+from salzoo.evaluation.stored import dataset_at_hand
 from salzoo.evaluation.study import Study, gaze_of
 from salzoo.scoring.gold import Probe
 from salzoo.scoring.kde import NOBODY, Crowd, Points
 from salzoo.scoring.mixture import GoldParameters
+from salzoo.scoring.protocols import find_protocol
+
+_BATCH_CELLS = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,15 +40,9 @@ class Audience:
 
     def grids(self, frames: Ints, cells: int = THUMBNAIL_CELLS) -> Floats:
         """Frames × rows × columns from all viewers, each with a mean of 1."""
-        info, (distinct, order) = self.clip.info, np.unique(frames, return_inverse=True)
-        sides = info.height, info.width
-        counts = [max(round(side * cells / max(sides)), 1) for side in sides]
-        centres = [(torch.arange(n) + 0.5) * side / n for n, side in zip(counts, sides, strict=True)]
-        frame, y, x = (
-            axis.flatten().long() for axis in torch.meshgrid(torch.tensor(distinct).float(), *centres, indexing="ij")
-        )
-        probe = Probe.at(self._crowd, Points(frame, x, y, torch.full_like(frame, NOBODY)), self.centerbias)
-        density = probe.density(self.gold).reshape(len(distinct), *counts)
+        distinct, order = np.unique(frames, return_inverse=True)
+        batches = torch.from_numpy(distinct).split(max(_BATCH_CELLS // cells**2, 1))
+        density = np.concatenate([self._grids(batch, cells) for batch in batches])
         normalised: Floats = density / density.mean((1, 2), keepdims=True)
         return normalised[order]
 
@@ -61,11 +59,23 @@ class Audience:
         probe = Probe.at(self._crowd, queries, self.centerbias)
         return float(np.log2(probe.density(self.gold) / probe.centerbias).sum()), len(index)
 
+    def _grids(self, frames: Tensor, cells: int) -> Floats:
+        """At the pixel in the middle of each cell."""
+        sides = self.clip.info.height, self.clip.info.width
+        counts = [max(round(side * cells / max(sides)), 1) for side in sides]
+        centres = [(2 * torch.arange(n) + 1) * side // (2 * n) for n, side in zip(counts, sides, strict=True)]
+        frame, y, x = (axis.flatten() for axis in torch.meshgrid(frames, *centres, indexing="ij"))
+        probe = Probe.at(self._crowd, Points(frame, x, y, torch.full_like(frame, NOBODY)), self.centerbias)
+        return probe.density(self.gold).reshape(len(frames), *counts)
+
 
 def study_behind(result: Result) -> Study:
     """The split that a result was scored on, whose gaze must be unchanged."""
-    study = study_of(result.manifest)
-    if study.gaze_digest != result.manifest.dataset.gaze_digest:
+    manifest, dataset = result.manifest, dataset_at_hand(result.manifest)
+    if dataset is None:
+        raise SalzooError(f"The gaze of {manifest.dataset.label} can no longer be read where it was.")
+    study = Study(dataset, manifest.dataset.split, find_protocol(manifest.protocol))
+    if study.gaze_digest != manifest.dataset.gaze_digest:
         raise SalzooError(f"The gaze of {study.dataset.name} has changed since {result.title} was scored.")
     return study
 

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from salzoo.analysis.crowd import Audience
 from salzoo.analysis.estimates import Curve, Sums, leave_one_out, means, spread, usual_length
 from salzoo.analysis.findings import Dynamism, Inertia
 from salzoo.analysis.frames import shifted
-from salzoo.analysis.responses import SLACK, shots
+from salzoo.analysis.responses import SLACK, curve_length, shots
 from salzoo.data.gaze import Floats, Ints
 from salzoo.evaluation.study import gaze_of
 
@@ -40,21 +41,25 @@ def inertia(audiences: Sequence[Audience], cuts: Mapping[str, Sequence[int]]) ->
     }
     if not lengths:
         return None
-    reach = min(_INERTIA_SECONDS, usual_length(np.concatenate(list(lengths.values()))))
+    reach = curve_length(np.concatenate(list(lengths.values())).tolist(), _INERTIA_SECONDS)
     seconds = np.arange(0, reach - SLACK, _STEP_SECONDS)
-    videos = []
-    for audience, own in lengths.items():
-        first = np.array(cuts[audience.clip.name])[own + SLACK >= reach]
-        first = first[np.isin(first - 1, gaze_of(audience.clip).frame)]
-        if len(first):
-            ends = np.array([*cuts[audience.clip.name], audience.clip.info.n_frames])
-            last = ends[np.searchsorted(ends, first, side="right")] - 1
-            targets = [first - 1, *np.minimum(shifted(audience.clip.info, first, seconds), last)]
-            videos.append(np.array([audience.gain(first - 1, frames) for frames in targets]).T)
-    x = np.r_[-_STEP_SECONDS, seconds]
+    followed = (
+        _after_cuts(audience, cuts[audience.clip.name], own + SLACK >= reach, seconds)
+        for audience, own in lengths.items()
+    )
+    x, videos = np.r_[-_STEP_SECONDS, seconds], [sums for sums in followed if sums.any()]
     if not videos:
         return None
     return Inertia(Curve.pooled(x, videos), leave_one_out(lambda parts: _half_life(x, means(parts)), videos))
+
+
+def _after_cuts(audience: Audience, cuts: Sequence[int], chosen: NDArray[np.bool_], seconds: Floats) -> Sums:
+    """On the last frame before the chosen cuts, and then that long after them."""
+    info, first = audience.clip.info, np.array(cuts)
+    chosen = chosen & np.isin(first - 1, gaze_of(audience.clip).frame)
+    first, last = first[chosen], np.r_[first[1:], info.n_frames][chosen] - 1
+    targets = [first - 1, *np.minimum(shifted(info, first, seconds), last)]
+    return np.array([audience.gain(first - 1, frames) for frames in targets]).T
 
 
 def _dynamism(audience: Audience, gaps: Floats, n: int) -> Floats:

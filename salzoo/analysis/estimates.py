@@ -42,7 +42,8 @@ class Curve:
 def means(videos: Sequence[Sums]) -> Floats:
     """The values of the pooled curve."""
     sums, counts = np.sum(videos, axis=0)
-    return np.divide(sums, counts, out=np.full(len(sums), np.nan), where=counts > 0)
+    values: Floats = sums / np.where(counts > 0, counts, np.nan)
+    return values
 
 
 def leave_one_out(statistic: Callable[[Sequence[T]], float], videos: Sequence[T]) -> Score:

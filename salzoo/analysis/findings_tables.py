@@ -73,15 +73,15 @@ def _gold_swaps(found: DatasetFindings) -> Table:
 
 def _behaviour(found: DatasetFindings) -> Table:
     def early(response: Response | None) -> str:
-        return number(response and response.early)
+        return number(response.early if response else None)
 
     rows = [
         [
             model.name,
             early(model.onset),
             early(model.after_cut),
-            number(model.lag and model.lag.peak, "z.2f"),
-            number(model.lag and model.lag.asymmetry),
+            number(model.lag.peak if model.lag else None, "z.2f"),
+            number(model.lag.asymmetry if model.lag else None),
         ]
         for model in (*found.models, *filter(None, [found.gold]))
     ]

@@ -105,6 +105,7 @@ def _cuts(pictures: NDArray[np.float32], nearby: int) -> tuple[int, ...]:
     centred = pictures - pictures.mean(1, keepdims=True)
     spreads = np.sqrt(np.square(centred).mean((1, 2)) + 1)
     correlation = (centred[1:] * centred[:-1]).mean((1, 2)) / (spreads[1:] * spreads[:-1])
-    around = np.delete(sliding_window_view(np.pad(change, nearby), 2 * nearby + 1), nearby, axis=1).max(1)
+    padded = np.pad(change, nearby, constant_values=np.inf)  # a stray first or last frame is no shot
+    around = np.delete(sliding_window_view(padded, 2 * nearby + 1), nearby, axis=1).max(1)
     is_cut = (change > _MIN_CHANGE) & (correlation < _MAX_CORRELATION) & (change > _MIN_PROMINENCE * around)
     return tuple((np.flatnonzero(is_cut) + 1).tolist())

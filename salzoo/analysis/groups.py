@@ -84,7 +84,6 @@ def stored_groups(dataset: str | Path, selection: Selection) -> tuple[list[Group
 def run_command(model: Result | str, like: Result, static: bool | None = None) -> str:
     """The command that scores a model, or a stored result's model, on exactly the points of `like`."""
     manifest, dataset = like.manifest, like.manifest.dataset
-    entry = None if isinstance(model, str) else model.manifest.model
     options = {
         "--data": dataset.data,
         "--split": dataset.split,
@@ -94,13 +93,20 @@ def run_command(model: Result | str, like: Result, static: bool | None = None) -
         "--protocol": manifest.protocol != "salzoo" and manifest.protocol,
         "--gold-model": manifest.gold_model,
     }
-    words = ["salzoo", "run", entry.name if entry else str(model), dataset.name]
+    words = ["salzoo", "run", model if isinstance(model, str) else model.manifest.model.name, dataset.name]
     words += [word for option, value in options.items() if value for word in (option, str(value))]
-    if entry:
+    if isinstance(model, Result):
+        entry = model.manifest.model
         words += [word for role, path in entry.weights.items() for word in ("--weights", f"{role}={path}")]
         words += ["--calibrate"] * (entry.calibration == "all")
+        words += ["--no-calibrate"] * (entry.calibration is None and is_maps(model))
         words += ["--static"] * (entry.static if static is None else static)
     return shlex.join(words)
+
+
+def is_maps(result: Result) -> bool:
+    """Whether it is of precomputed maps."""
+    return any(video.maps_digest for video in result.manifest.videos)
 
 
 def outdated_notes(group: Group) -> list[str]:

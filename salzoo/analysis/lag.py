@@ -23,14 +23,14 @@ _FRAMES = 2000
 def lags(results: Mapping[str, Result]) -> dict[str, Lag]:
     """For those of a group of comparable results whose thumbnails are stored. Empty if the clips are too short.
 
-    The same predictions are scored at every shift, and never on a clip's first half second, where gaze is centred.
+    The same predictions are scored at every shift, and never on a clip's first half second, before gaze has settled.
     """
     videos = next(iter(results.values())).videos
     usual = usual_length([video.entry.info.edges()[-1] for video in videos.values()])
     steps = int(min(_REACH_SECONDS, (usual - EARLY_SECONDS) / 3) / _STEP_SECONDS + SLACK)
     if steps < _MIN_STEPS:
         return {}
-    shifts = np.arange(-steps, steps + 1) * _STEP_SECONDS
+    shifts = np.arange(-steps, steps + 1, dtype=np.float64) * _STEP_SECONDS
     usable = {name: _usable_rows(video, shifts[-1]) for name, video in videos.items()}
     share = _FRAMES / max(sum(map(len, usable.values())), 1)
     sums: dict[str, list[Sums | None]] = {name: [] for name in results}

@@ -42,7 +42,7 @@ def residual(result: Result) -> Residual | None:
 def hardest_moments(result: Result, n: int = 6, seconds: float = 1.5) -> list[Moment]:
     """The stretches in which the model is furthest below the gold standard, worst first. None overlap.
 
-    A clip's first half second is passed over, since gaze then rests at the centre whatever is shown. Without a
+    A clip's first half second is passed over, since gaze then owes little to what is shown. Without a
     gold standard there are none.
     """
     candidates = [m for video in result.videos.values() if "gold" in video.points for m in _stretches(video, seconds)]
@@ -60,7 +60,8 @@ def _stretches(video: ScoredVideo, seconds: float) -> Iterator[Moment]:
     info, frames = video.entry.info, video.frames["frame"]
     edges, length = info.edges(), min(max(round(seconds * info.fps), 1), info.n_frames)
     latest = info.n_frames - length
-    first = np.unique((frames - length // 2).clip(min(np.searchsorted(edges, EARLY_SECONDS), latest), latest))
+    earliest = min(int(np.searchsorted(edges, EARLY_SECONDS)), latest)
+    first = np.unique((frames - length // 2).clip(earliest, latest))
     bounds = np.searchsorted(video.points["frame"], [first, first + length])
     totals = np.r_[0, np.cumsum(video.points["gold"] - video.points["ll"], dtype=np.float64)][bounds]
     counts = bounds[1] - bounds[0]

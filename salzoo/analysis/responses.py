@@ -40,11 +40,16 @@ def shots(info: VideoInfo, cuts: Sequence[int]) -> list[Span]:
     return list(pairwise(info.edges()[[*cuts, info.n_frames]].tolist()))
 
 
+def curve_length(lengths: Sequence[float], most: float) -> float:
+    """How far a curve follows clips or shots of those lengths. The briefest have no say."""
+    return min(most, usual_length([length for length in lengths if length > EARLY_SECONDS] or lengths))
+
+
 def _response(result: Result, column: str, spans: Mapping[str, Sequence[Span]], most: float) -> Response | None:
     """Every bin holds the same events, and a frame of each, so that a curve does not bend as short ones end."""
     frame_seconds = max(1 / result.videos[name].entry.info.fps for name in spans)
     width = max(_BIN_SECONDS, result.manifest.dataset.every * frame_seconds)
-    reach = min(most, usual_length([end - start for own in spans.values() for start, end in own]))
+    reach = curve_length([end - start for own in spans.values() for start, end in own], most)
     n_bins = max(math.floor(reach / width + SLACK), 1)
     curves, contrasts = [], []
     for name, own in spans.items():
