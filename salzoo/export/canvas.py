@@ -20,7 +20,9 @@ TOP_BITS = 6
 _COLOURS = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], cv2.COLORMAP_INFERNO)[..., ::-1].copy()
 
 _LARGEST = 3840, 2160
-_PICTURE_SHARE, _COLOUR_SHARE = 0.5, 0.8
+_FADED = 0.55 * (0.2 * np.eye(3) + 0.8 * np.array([0.299, 0.587, 0.114]))
+"""Dims a picture and takes most of its colour, which would otherwise be read as density."""
+_COLOUR_SHARE = 0.8
 _DOT = 90, 240, 255
 
 
@@ -88,7 +90,7 @@ class Canvas:
         bits = (log_density + math.log(log_density.size)) / math.log(2)
         levels = np.rint(bits * (255 / TOP_BITS)).clip(0, 255).astype(np.uint8)
         colours = cv2.applyColorMap(cv2.resize(levels, self._size), _COLOURS)
-        return np.asarray(cv2.addWeighted(picture, _PICTURE_SHARE, colours, _COLOUR_SHARE, 0))
+        return np.asarray(cv2.addWeighted(cv2.transform(picture, _FADED), 1, colours, _COLOUR_SHARE, 0))
 
     def _dots(self, gaze: Gaze) -> list[list[int]]:
         """The top left corner of each."""

@@ -74,7 +74,7 @@ class Destination:
         folders = {self.path: tuple(choices)}
         if len(choices) > 1 and self.format != "mp4":
             folders = {self.path / re.sub(r"[^\w.-]+", "-", choice.label): (choice,) for choice in choices}
-            if len(folders) < len(choices):
+            if len(folders) < len({choice.label for choice in choices}):
                 raise SalzooError(f"Two of {some(c.label for c in choices)} would share a folder. Export them apart.")
         return [
             Output(selection, own, self._path_in(folder, selection.clip.name, flat), folder)

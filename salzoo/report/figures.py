@@ -1,7 +1,7 @@
 """The report's figures."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,8 @@ from salzoo.report.style import GOLD_PEN, GREY, INK, PALE, Pen
 from salzoo.scoring.intervals import MIN_VIDEOS, Score
 
 _BITS = "bits per gaze point"
-_EXPLAINED = "#3f8fc4"
+_EXPLAINED, _BELOW = "#4a9fd4", "#e8985e"
+_FEWEST_POINTS, _MOST_MARKERS = 3, 12
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,7 @@ def write_figures(board: Board, found: DatasetFindings, pens: Sequence[Pen], tit
 
 
 def _figures(board: Board, found: DatasetFindings, pens: Sequence[Pen], title: str) -> Iterator[tuple[Plot, Axes]]:
-    intervals = len(board.rows[0].result.videos) >= MIN_VIDEOS
-    whiskers, bands = (f" {what} are 95% intervals over videos." * intervals for what in ("Whiskers", "Bands"))
+    whiskers = _intervals("Whiskers", len(board.rows[0].result.videos) >= MIN_VIDEOS)
     if board.rows[0].result.scores["ige"].value is not None:
         caption = (
             "Each bar runs from the centre bias to the gold standard, which predicts a viewer from all the others."
@@ -57,8 +57,13 @@ def _figures(board: Board, found: DatasetFindings, pens: Sequence[Pen], title: s
         yield Plot("residual", "Residual", caption), _residuals(board, found, pens, title)
     measure = f"{found.measure.upper()} ({_BITS})"
     for plot, curves, across, up in _curve_figures(found, pens):
-        if drawn := {pen: c for pen, c in curves.items() if c is not None and np.isfinite(c.value).any()}:
-            yield Plot(plot.name, plot.heading, plot.caption + bands), _curves(drawn, title, across, up or measure)
+        if drawn := {pen: c for pen, c in curves.items() if c and np.isfinite(c.value).sum() >= _FEWEST_POINTS}:
+            bands = _intervals("Bands", any(np.isfinite(curve.low).any() for curve in drawn.values()))
+            yield replace(plot, caption=plot.caption + bands), _curves(drawn, title, across, up or measure)
+
+
+def _intervals(marks: str, shown: bool) -> str:
+    return f" {marks} are 95% intervals over videos." if shown else " There are too few videos for intervals."
 
 
 def _curve_figures(
@@ -66,6 +71,8 @@ def _curve_figures(
 ) -> Iterator[tuple[Plot, dict[Pen, Curve | None], str, str | None]]:
     models = dict(zip(pens, found.models, strict=False))
     with_gold = models | ({GOLD_PEN: found.gold} if found.gold else {})
+    counts = [len(cuts) for cuts in found.cuts.values() if cuts]
+    cuts = f" Cuts found: {sum(counts)}, in {len(counts)} of the videos."
     yield (
         Plot("onset", "Onset", "Scores against the time since a clip began."),
         {pen: model.onset and model.onset.curve for pen, model in with_gold.items()},
@@ -73,7 +80,7 @@ def _curve_figures(
         None,
     )
     yield (
-        Plot("cuts", "After a cut", "Scores against the time since the shot changed."),
+        Plot("cuts", "After a cut", f"Scores against the time since the shot changed.{cuts}"),
         {pen: model.after_cut and model.after_cut.curve for pen, model in with_gold.items()},
         "Time since the cut (s)",
         None,
@@ -86,13 +93,13 @@ def _curve_figures(
         None,
     )
     yield (
-        Plot("inertia", "Inertia of gaze", "Where viewers looked at the end of a shot, scored on gaze after the cut."),
+        Plot("inertia", "Inertia of gaze", f"Gaze at the end of a shot, as a prediction of later gaze.{cuts}"),
         {GOLD_PEN: found.inertia and found.inertia.curve},
         "Time since the cut (s)",
         f"IG ({_BITS})",
     )
     yield (
-        Plot("persistence", "Persistence of gaze", "Where viewers look on one frame, scored on later gaze."),
+        Plot("persistence", "Persistence of gaze", "Gaze on one frame, as a prediction of later gaze."),
         {GOLD_PEN: found.dynamism and found.dynamism.persistence},
         "Time between the frames (s)",
         f"IG ({_BITS})",
@@ -103,10 +110,10 @@ def _headroom(board: Board, title: str) -> Axes:
     ceiling, rows = board.rows[0].result.pooled("gold_ig"), range(len(board.rows))
     assert ceiling.value is not None
     names = [f"{style.shortened(row.name)} {row.marks}".rstrip() for row in board.rows]
-    width = style.COLUMN + 0.06 * max(max(map(len, names)) - 18, 0)
-    axes = style.new_axes(title, 1.25 + 0.22 * len(rows), width)
+    gains = np.array([row.result.scores["ig"].value for row in board.rows], np.float64)
+    axes = style.new_axes(title, 1.15 + 0.24 * len(rows), style.COLUMN + 0.05 * max(map(len, names)))
     axes.barh(rows, ceiling.value, 0.66, color=PALE)
-    axes.barh(rows, [row.result.scores["ig"].value or 0 for row in board.rows], 0.66, color=_EXPLAINED)
+    axes.barh(rows, gains, 0.66, color=[_BELOW if gain < 0 else _EXPLAINED for gain in gains])
     for place, row in enumerate(board.rows):
         _whisker(axes, row.result.scores["ig"], place, INK)
     _whisker(axes, ceiling, len(rows) - 0.3, INK, "o")
@@ -116,16 +123,16 @@ def _headroom(board: Board, title: str) -> Axes:
     axes.set(ylim=(len(rows), -0.6), xlabel=f"IG ({_BITS})")
     axes.use_sticky_edges = False
     axes.margins(x=0.03)
-    shares = axes.secondary_yaxis("right")
-    shares.set_yticks(rows, [f"{row.result.scores['ige'].value:z.0%}".replace("-", "−") for row in board.rows])
-    ends = axes.secondary_xaxis("top")
-    ends.set_xticks([0, ceiling.value], ["centre bias", style.GOLD])
-    for side in (axes, shares, ends):
-        side.spines[["left", "right", "top"]].set_visible(False)
+    axes.spines["left"].set_visible(False)
     axes.tick_params(axis="y", length=0)
-    shares.tick_params(length=0)
-    ends.tick_params(length=0)
-    style.add_legend(axes, [Patch(color=_EXPLAINED), Patch(color=PALE)], ["explained", "left"])
+    axes.set_title(axes.get_title("left"), color=GREY, pad=15)
+    for x, text in ((0, "centre bias"), (ceiling.value, style.GOLD)):
+        axes.annotate(text, (x, 1), (0, 3), ("data", "axes fraction"), "offset points", ha="center", size=7)
+    for place, row in enumerate(board.rows):
+        share = f"{row.result.scores['ige'].value:z.0%}".replace("-", "−")
+        axes.annotate(share, (1, place), (30, 0), ("axes fraction", "data"), "offset points", ha="right", va="center")
+    parts = {"explained": _EXPLAINED, "left": PALE} | ({"below centre bias": _BELOW} if gains.min() < -5e-4 else {})
+    style.add_legend(axes, [Patch(color=colour) for colour in parts.values()], list(parts))
     return axes
 
 
@@ -133,7 +140,7 @@ def _residuals(board: Board, found: DatasetFindings, pens: Sequence[Pen], title:
     axes = style.new_axes(title)
     rows = board.rows[: len(pens)]
     values = [np.concatenate([frame_residuals(video) for video in row.result.videos.values()]) for row in rows]
-    low, high = np.quantile(np.concatenate(values), [0.001, 0.999])
+    low, high = np.quantile(np.concatenate(values), [0.002, 0.998])
     n_bins = int(np.clip(np.sqrt(len(values[0])), 8, 50))
     edges = np.linspace(min(low, 0) - 0.1, max(high, 0) + 0.1, n_bins + 1)
     shares = [np.histogram(own, edges)[0] / len(own) / (edges[1] - edges[0]) for own in values]
@@ -161,16 +168,19 @@ def _curves(curves: Mapping[Pen, Curve], title: str, across: str, up: str) -> Ax
     for (low, high), rule in ((axes.get_xlim(), axes.axvline), (axes.get_ylim(), axes.axhline)):
         if low < 0 < high:
             rule(0, color=GREY, linewidth=0.6, zorder=0)
+    axes.set_xlim(left=min(axes.get_xlim()[0], 0))
+    axes.locator_params(axis="x", nbins=6, steps=[1, 2, 5, 10])
     axes.set(xlabel=across, ylabel=up)
-    style.add_legend(axes, lines, [pen.name for pen in curves])
+    if list(curves) != [GOLD_PEN]:
+        style.add_legend(axes, lines, [pen.name for pen in curves])
     return axes
 
 
 def _line(axes: Axes, pen: Pen, x: np.ndarray, y: np.ndarray) -> Line2D:
-    """A value without a neighbour, which a line would not show, gets a dot."""
+    """Values get dots if they are few, or have no neighbour to draw a line to."""
     known = np.r_[False, np.isfinite(y), False]
-    alone = known[1:-1] & ~known[:-2] & ~known[2:]
-    axes.plot(x[alone], y[alone], "o", color=pen.colour, markersize=2.5)
+    dotted = known[1:-1] & (~(known[:-2] | known[2:]) | (len(x) <= _MOST_MARKERS))
+    axes.plot(x[dotted], y[dotted], "o", color=pen.colour, markersize=2.5, clip_on=False)
     return axes.plot(x, y, color=pen.colour, linestyle=(0, pen.dashes) if pen.dashes else "-")[0]
 
 

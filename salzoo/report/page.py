@@ -23,7 +23,7 @@ def render(chapters: Sequence[Chapter], agreements: Sequence[Agreement]) -> str:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
+        finalize=lambda value: printable(value.replace("\n", " ")) if type(value) is str else value,
     )
     environment.filters["bits"] = lambda value: f"{value:z.2f}".replace("-", "−")
     environment.globals |= {

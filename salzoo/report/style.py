@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 
 from salzoo.core.table import printable
 
-COLUMN, PAGE = 3.4, 6.9
-"""The widths, in inches, of a column and of a whole page in a two-column paper."""
+COLUMN = 3.4
+"""The width, in inches, of a column in a two-column paper."""
 INK, GREY, PALE = "#1a1a1a", "#6b6b6b", "#e3e3e3"
 GOLD = "gold standard"
 
@@ -69,7 +69,7 @@ def styled() -> Iterator[None]:
 def new_axes(title: str, height: float = 2.3, width: float = COLUMN) -> Axes:
     """The one plot of a new figure."""
     axes = Figure((width, height), layout="constrained").subplots()
-    axes.set_title(printable(title), color=GREY)
+    axes.set_title(shortened(title, 44), color=GREY)
     return axes
 
 
@@ -81,14 +81,15 @@ def shortened(name: str, most: int = 36) -> str:
 
 def add_legend(axes: Axes, handles: Sequence[Artist], names: Sequence[str]) -> None:
     """Under the plot, which keeps its size."""
-    figure, texts = figure_of(axes), [shortened(name, 52) for name in names]
-    longest = max(map(len, texts))
-    columns = 3 if longest <= 13 and len(texts) != 4 else 2 if longest <= 22 else 1
+    figure, texts = figure_of(axes), [shortened(name, 44) for name in names]
+    fitting = int(figure.get_figwidth() / (0.45 + 0.052 * max(map(len, texts))))
+    rows = -(-len(texts) // max(fitting, 1))
+    columns = -(-len(texts) // rows)
     # A label that starts with an underscore would be left out.
     legend = figure.legend(handles, ["-"] * len(texts), loc="outside lower center", ncols=columns, columnspacing=1.4)
     for place, text in zip(legend.get_texts(), texts, strict=True):
         place.set_text(text)
-    figure.set_figheight(figure.get_figheight() + 0.15 * -(-len(texts) // columns))
+    figure.set_figheight(figure.get_figheight() + 0.15 * rows)
 
 
 def figure_of(axes: Axes) -> Figure:

@@ -35,23 +35,21 @@ function seek(video, seconds) {
   video.currentTime = seconds;
 }
 
-// `timeupdate` comes only four times a second, which makes a cursor jump.
-function follow(video, show) {
+// Stands in for the browser's own controls, which would cover the picture. `show` is called whenever time moves.
+function control(root, show) {
+  const [video, button] = [root.querySelector("video"), root.querySelector(".play")];
   const tick = () => {
+    button.textContent = video.paused ? "Play" : "Pause";
     show();
     if (!video.paused) requestAnimationFrame(tick);
   };
   video.addEventListener("play", tick);
-  video.addEventListener("timeupdate", show);
+  for (const target of [video, button]) target.addEventListener("click", () => toggle(video));
 }
 
-// The browser's own controls would cover the lower panels.
 function moment(figure) {
-  const [video, button, slider] = ["video", "button", "input"].map((name) => figure.querySelector(name));
-  for (const target of [video, button]) target.addEventListener("click", () => toggle(video));
-  video.addEventListener("play", () => (button.textContent = "Pause"));
-  video.addEventListener("pause", () => (button.textContent = "Play"));
-  follow(video, () => (slider.value = video.currentTime));
+  const [video, slider] = [figure.querySelector("video"), figure.querySelector("input")];
+  control(figure, () => (slider.value = video.currentTime));
   slider.addEventListener("input", () => {
     video.pause();
     seek(video, slider.valueAsNumber);
@@ -68,6 +66,7 @@ function viewer(root) {
   const show = () => {
     current.classList.add("playing");
     current.setAttribute("aria-valuenow", video.currentTime.toFixed(2));
+    root.querySelector("output").textContent = `${video.currentTime.toFixed(2)} s`;
     current.querySelector(".now").style.left = `${(100 * video.currentTime) / length(current)}%`;
   };
   const go = (timeline, seconds) => {
@@ -81,7 +80,7 @@ function viewer(root) {
     show();
   };
 
-  follow(video, show);
+  control(root, show);
   for (const timeline of timelines) {
     timeline.addEventListener("click", (event) => {
       const box = timeline.getBoundingClientRect();
