@@ -1,8 +1,10 @@
 """Appearance features from any timm model that gives feature maps."""
 
+from typing import Any
+
 import timm
 import torch
-from timm.layers import Format, get_channel_dim
+from timm.layers.format import Format, get_channel_dim
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -22,9 +24,9 @@ class Backbone(nn.Module):
         # This also keeps out `hf-hub:` and `local-dir:` sources, which a shared model's record could name.
         if not isinstance(name, str) or not timm.is_model(name):
             raise salzoo.SalzooError(f"'{name}' is not the name of a timm model. timm.list_models() has them.")
-        config = timm.get_pretrained_cfg(name)
-        size = {"img_size": SIZE} if config and config.fixed_input_size else {}
-        self.stages = timm.create_model(name, pretrained, features_only=True, out_indices=_STAGES, **size)
+        config: Any = timm.get_pretrained_cfg(name)
+        size: dict[str, Any] = {"img_size": SIZE} if config and config.fixed_input_size else {}
+        self.stages: Any = timm.create_model(name, pretrained, features_only=True, out_indices=_STAGES, **size)
         self.channels: int = sum(self.stages.feature_info.channels())
         self.normalise = salzoo.Normalise(config.mean, config.std) if config else salzoo.Normalise()
         self._channel_axis = get_channel_dim(getattr(self.stages, "output_fmt", Format.NCHW))

@@ -20,9 +20,9 @@ class Readout(salzoo.WindowModel, salzoo.Trainable):
     resize = salzoo.Resize(SIZE, "opencv-area")
     offsets = (-16, -6, -2, 0)
     output = "logits"
-    parts = MappingProxyType({"readout": 3e-3})
+    parts = MappingProxyType({"readout": 1e-3})
 
-    def __init__(self, backbone: str = "resnet18.a1_in1k", pretrained: bool = True) -> None:
+    def __init__(self, backbone: str = "vit_small_patch14_dinov2.lvd142m", pretrained: bool = True) -> None:
         super().__init__()
         self._name, self._pretrained, self._untrained = backbone, pretrained, False
         self.backbone = Backbone(backbone, pretrained=False)
