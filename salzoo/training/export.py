@@ -33,8 +33,12 @@ def export_model(label: str | Path, folder: str | Path) -> Path:
 
 def model_card(spec: ModelSpec, record: tuned.TunedRecord) -> str:
     """Markdown, under the metadata that the hub reads."""
-    licence = spec.licence.lower() if spec.licence.lower() in _HUB_LICENCES else "other"
-    metadata = {"license": licence, "library_name": "salzoo", "tags": ["video-saliency", "gaze-prediction"]}
+    licence = spec.licence.lower().replace(" ", "-")
+    metadata = {
+        "license": licence if licence in _HUB_LICENCES else "other",
+        "library_name": "salzoo",
+        "tags": ["video-saliency", "gaze-prediction"],
+    }
     terms = [f"These weights derive from `{record.base}` and carry its licence: {spec.licence or 'none stated'}."]
     terms += ["**They are for non-commercial use only.**"] * spec.noncommercial
     terms += ["The terms of the training data, and of any pretrained network named in the options, may also apply."]

@@ -20,7 +20,7 @@ from salzoo.data.probe import content_digest
 from salzoo.data.video import Video
 from salzoo.evaluation.plan import video_of
 from salzoo.evaluation.study import gaze_of
-from salzoo.models.running import _blamed
+from salzoo.models.running import blamed
 from salzoo.training.seeding import shuffled
 from salzoo.training.settings import Settings
 from salzoo.training.trainee import Trainee
@@ -97,7 +97,7 @@ def _computed(trainee: Trainee, clip: Clip, frames: list[int]) -> Iterator[bytes
     """Each frame's file. The video is given no centre bias, so that no gaze can get into the cache."""
     if not frames:
         return
-    with Video.open(video_of(clip), clip.name) as video, _blamed(trainee.model, video):
+    with Video.open(video_of(clip), clip.name) as video, blamed(trainee.model, video):
         with trainee.model.computing():
             features = iter(trainee.network.frozen_features(video, frames, trainee.part))
         for frame in frames:

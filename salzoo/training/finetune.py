@@ -64,7 +64,7 @@ def finetune(model: str | Path, dataset: str | Path, name: str, **options: Unpac
         patience: Stop after this many without a gain on the held-out videos.
         batch: Frames for each step.
         learning_rate: By default the one that the model states for the part.
-        seed: Of the sample, the held-out videos, new weights, the order of frames and dropout.
+        seed: Of the sample, the held-out videos, the order of frames and dropout.
     """
     for key in options.keys() - Options.__annotations__.keys():
         raise unknown("argument of finetune", key, Options.__annotations__)
@@ -77,7 +77,7 @@ def finetune(model: str | Path, dataset: str | Path, name: str, **options: Unpac
         raise SalzooError(f"A fine-tuned model names an installed plugin. Make one of {model}: salzoo new-plugin NAME")
     with store.claimed(start.spec.name, name) as folder:
         selection = select(dataset, given.get("data"), videos, settings.seed)
-        trainee = prepare(choose([model], given.get("weights"))[0], arguments, part, device, settings.seed)
+        trainee = prepare(choose([model], given.get("weights"))[0], arguments, part, device)
         checkpoints = home("cache") / "training" / start.spec.name / name
         recipe = _train(trainee, selection, settings, checkpoints)
         record = TunedRecord(

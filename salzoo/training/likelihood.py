@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from salzoo.core.errors import SalzooError
@@ -12,7 +11,7 @@ from salzoo.data.video import Grid, Video
 from salzoo.evaluation.plan import video_of
 from salzoo.evaluation.study import gaze_of
 from salzoo.models.predictor import DensityBatch
-from salzoo.models.running import _blamed
+from salzoo.models.running import blamed
 from salzoo.scoring.density import Density, pixels
 from salzoo.training.features import Sample
 from salzoo.training.trainee import Trainee
@@ -49,7 +48,7 @@ def examples(sample: Sample, centerbias: Grid) -> list[Example]:
 def total_bits(trainee: Trainee, example: Example) -> Tensor:
     """The differentiable sum of LL over the points that the frame stands for."""
     video, features = example.video, example.sample.features(example.frame, trainee.model.device)
-    with _blamed(trainee.model, video):
+    with blamed(trainee.model, video):
         logits = trainee.network.head(features[None], video, trainee.part)
         if logits.dim() != 3 or len(logits) != 1:
             raise SalzooError(f"its head gave shape {tuple(logits.shape)} for one frame, not 1 × rows × columns")

@@ -55,17 +55,20 @@ def all_options(choice: Choice, given: Mapping[str, Any]) -> dict[str, Any]:
         for name in given.keys() - accepted.keys():
             raise unknown(f"option of {choice.label}", name, accepted)
     defaults = {name: p.default for name, p in accepted.items() if isinstance(p.default, bool | int | float | str)}
+    for name, value in given.items():
+        if isinstance(default := defaults.get(name), bool | int | float) and isinstance(value, str):
+            like = msgspec.json.encode(default).decode()
+            raise SalzooError(f"The option {name} of {choice.label} takes a value such as {like}, not '{value}'.")
     try:
         return msgspec.json.decode(msgspec.json.encode(defaults | choice.spec.options | dict(given)), type=dict)
     except TypeError as error:
         raise SalzooError(f"A model's options are stored as JSON: {error}.") from None
 
 
-def prepare(choice: Choice, options: dict[str, Any], part: str, device: str, seed: int) -> Trainee:
-    """Build the model. Whatever its weights do not fill is drawn from the seed."""
+def prepare(choice: Choice, options: dict[str, Any], part: str, device: str) -> Trainee:
+    """Build the model, and unfreeze the part."""
     choice = replace(choice, spec=msgspec.structs.replace(choice.spec, options=options))
-    hardware.require_device(device)
-    with seeded(device, seed, "weights"):
+    with seeded("cpu", "weights"):  # `load_weights` may draw some
         model = build(choice, device)
     network = model.network
     assert isinstance(network, Trainable)
