@@ -40,6 +40,13 @@ class DatasetInfo(msgspec.Struct, frozen=True, kw_only=True):
     """Bytes to download, roughly; 0 if unknown."""
     folder: str | None
 
+    @classmethod
+    def of(cls, spec: DatasetSpec) -> "DatasetInfo":
+        """As things stand in the store."""
+        folder = stored_folder(spec)
+        here = str(folder) if folder and folder.is_dir() else None
+        return cls(name=spec.name, spec=spec, size=spec.size or _size(spec.archives), folder=here)
+
 
 class PluginInfo(msgspec.Struct, frozen=True, kw_only=True):
     """An installed plugin, or a community plugin that could be."""
@@ -77,10 +84,7 @@ def list_models() -> list[ModelInfo]:
 def list_datasets() -> list[DatasetInfo]:
     """Every registered dataset."""
     specs = sorted((spec for plugin in plugins() for spec in plugin.datasets), key=lambda spec: spec.name)
-    return [
-        DatasetInfo(name=spec.name, spec=spec, size=spec.size or _size(spec.archives), folder=folder and str(folder))
-        for spec, folder in zip(specs, map(stored_folder, specs), strict=True)
-    ]
+    return [DatasetInfo.of(spec) for spec in specs]
 
 
 def list_plugins() -> list[PluginInfo]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -54,9 +54,22 @@ def probe(path: Path) -> VideoInfo:
         info = remembered("probes", key, VideoInfo, lambda: _probe_file(path))
     else:
         raise SalzooError(f"The video {path} does not exist.")
-    limits.enforce(max(info.width, info.height), limits.MAX_FRAME_SIDE, f"Pixels a side in {path}")
-    limits.enforce(info.n_frames, limits.MAX_FRAMES, f"Frames in {path}")
-    return info
+    return _within_limits(info, path)
+
+
+def from_header(container: "InputContainer", name: Path | str) -> VideoInfo:
+    """From the header and first frame alone, taking the frame rate as steady and the declared length as true."""
+    stream = container.streams.video[0]
+    first = next(container.decode(stream), None)
+    if first is None:
+        raise SalzooError(f"{name} is cut off or damaged: no frame can be decoded.")
+    width, height = (first.height, first.width) if first.rotation % 180 == 90 else (first.width, first.height)
+    fps = float(stream.average_rate or stream.guessed_rate or IMAGES_FPS)
+    start, seconds = (float((ticks or 0) * (stream.time_base or 0)) for ticks in (stream.start_time, stream.duration))
+    lead = max(round(start - (container.start_time or 0) / 1e6, 5), 0.0)
+    # An edit list can hide frames that the count includes, and some containers have no count.
+    n_frames = round((seconds or (container.duration or 0) / 1e6 - lead) * fps)
+    return _within_limits(VideoInfo(width, height, min(stream.frames, n_frames) or n_frames, fps, start, lead), name)
 
 
 def content_digest(path: Path) -> str:
@@ -83,17 +96,23 @@ def numbered_images(folder: Path) -> list[Path]:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator["InputContainer"]:
-    """A video file, with whatever goes wrong while reading it turned into one message."""
+def opened(path: Path | str, source: IO[bytes] | None = None) -> Iterator["InputContainer"]:
+    """A video file, or `source` under that name, with whatever goes wrong while reading it turned into one message."""
     import av
 
     try:
-        with av.open(str(path.absolute()), metadata_errors="ignore") as container:
+        with av.open(source or str(Path(path).absolute()), "r", metadata_errors="ignore") as container:
             if not container.streams.video:
                 raise SalzooError(f"{path} has no video stream.")
             yield container
     except av.FFmpegError as error:
         raise SalzooError(f"{path} is cut off, damaged or not a video: {error.strerror}.") from error
+
+
+def _within_limits(info: VideoInfo, name: Path | str) -> VideoInfo:
+    limits.enforce(max(info.width, info.height), limits.MAX_FRAME_SIDE, f"Pixels a side in {name}")
+    limits.enforce(info.n_frames, limits.MAX_FRAMES, f"Frames in {name}")
+    return info
 
 
 def _probe_images(folder: Path) -> VideoInfo:
@@ -106,20 +125,11 @@ def _probe_images(folder: Path) -> VideoInfo:
 
 def _probe_file(path: Path) -> VideoInfo:
     with opened(path) as container:
-        first = next(container.decode(video=0), None)
-        if first is None:
-            raise SalzooError(f"{path} is cut off or damaged: no frame can be decoded.")
-        turned = first.rotation % 180 == 90
-        width, height = (first.height, first.width) if turned else (first.width, first.height)
+        declared = from_header(container, path)
     with opened(path) as container:
-        stream = container.streams.video[0]
-        fps = float(stream.average_rate or stream.guessed_rate or IMAGES_FPS)
-        start = float((stream.start_time or 0) * (stream.time_base or 0))
-        lead = max(round(start - (container.start_time or 0) / 1e6, 5), 0.0)
-        times = _frame_times(container, path, fps)
-    steady = np.abs(times * fps - np.arange(len(times))).max() < 1  # false for NaN
-    variable = None if steady or np.isnan(times).any() else tuple(times.tolist())
-    return VideoInfo(width, height, len(times), fps, start, lead, variable)
+        times = _frame_times(container, path, declared.fps)
+    steady = np.isnan(times).any() or np.abs(times * declared.fps - np.arange(len(times))).max() < 1
+    return msgspec.structs.replace(declared, n_frames=len(times), times=None if steady else tuple(times.tolist()))
 
 
 def _frame_times(container: "InputContainer", path: Path, fps: float) -> NDArray[np.float64]:

@@ -37,7 +37,7 @@ def fit_baselines(study: Study) -> Baselines:
 def baseline_record(study: Study, baselines: Baselines, clip: Clip) -> Record:
     """A video's gaze, with each baseline's LL at every point."""
     gaze = gaze_of(clip)
-    points = {"frame": gaze.frame.astype(np.int32), "x": gaze.x, "y": gaze.y}
+    points: dict[str, np.ndarray] = {"frame": gaze.frame.astype(np.int32), "x": gaze.x, "y": gaze.y}
     if gaze.subject is not None:
         points["subject"] = np.array(gaze.subjects)[gaze.subject]
     lls = {"centerbias": _centerbias_ll(study, baselines.sigma, clip)}

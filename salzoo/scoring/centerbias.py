@@ -58,8 +58,9 @@ def _smoothed(counts: Floats, sigma: float) -> Floats:
     rows, columns = counts.shape[-2:]
     cells = sigma * max(rows, columns)
     blurred = _blur_matrix(rows, cells) @ counts @ _blur_matrix(columns, cells)
-    mixed: Floats = (1 - UNIFORM_SHARE) * blurred / blurred.sum((-2, -1), keepdims=True)
-    return mixed + UNIFORM_SHARE / (rows * columns)
+    normalised = blurred / blurred.sum((-2, -1), keepdims=True)
+    mixed: Floats = (1 - UNIFORM_SHARE) * normalised + UNIFORM_SHARE / (rows * columns)
+    return mixed
 
 
 def _blur_matrix(cells: int, sigma: float) -> Floats:

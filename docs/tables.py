@@ -1,0 +1,45 @@
+"""Rewrites the README's tables of models and datasets from the registry: python docs/tables.py"""
+
+import re
+from pathlib import Path
+
+from salzoo.catalogue.listing import DatasetInfo, download_text
+from salzoo.core.registry import registry
+
+README = Path(__file__).parents[1] / "README.md"
+
+
+def _table(header, rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def _linked(spec):
+    return f"[`{spec.name}`]({spec.homepage})" if spec.homepage else f"`{spec.name}`"
+
+
+def _models():
+    rows = {}
+    for spec in registry().models:
+        rows.setdefault((_linked(spec), spec.summary, spec.licence, spec.verified), []).append(spec.variant)
+    cells = [[name, ", ".join(filter(None, variants)), *facts] for (name, *facts), variants in rows.items()]
+    return _table(["Model", "Variants", "What it is", "Licence", "Verified"], cells)
+
+
+def _datasets():
+    rows = [
+        [_linked(spec), spec.summary, spec.licence, download_text(DatasetInfo.of(spec)), spec.verified]
+        for spec in registry().datasets
+    ]
+    return _table(["Dataset", "What it is", "Licence", "Download", "Verified"], rows)
+
+
+def with_tables(text):
+    """The text with what stands between each pair of markers replaced."""
+    for name, table in (("models", _models()), ("datasets", _datasets())):
+        before, _, after = re.split(f"<!-- /?{name} -->", text)
+        text = f"{before}<!-- {name} -->\n{table}\n<!-- /{name} -->{after}"
+    return text
+
+
+if __name__ == "__main__":
+    README.write_text(with_tables(README.read_text("utf-8")), "utf-8")
