@@ -41,5 +41,6 @@ from salzoo.models.preprocess import Normalise, Resize
 from salzoo.models.running import Model
 from salzoo.models.stream import StreamModel
 from salzoo.models.window import Window, WindowModel
+from salzoo.report.site import write_report
 from salzoo.training.export import export_model
 from salzoo.training.finetune import finetune

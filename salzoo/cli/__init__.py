@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from salzoo.cli import analysis, authoring, catalogue, predict, run, training
+from salzoo.cli import analysis, authoring, catalogue, predict, report, run, training
 from salzoo.core.code import library_version
 from salzoo.core.errors import SalzooError
 from salzoo.core.progress import notify
@@ -24,6 +24,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "leaderboard": analysis.leaderboard,
     "compare": analysis.compare,
     "analyze": analysis.analyze,
+    "report": report.report,
     "finetune": training.finetune,
     "export": training.export,
     "check": authoring.check,
