@@ -57,9 +57,8 @@ def main(data, weights):
         )
     cores = len(os.sched_getaffinity(0))
     print(", ".join(f"{stage} {1000 * value / n_frames:.1f}" for stage, value in seconds.items()), "CPU ms a frame")
-    print(
-        f"wall {1000 * wall / n_frames:.1f} ms a frame: {wall * cores / sum(seconds.values()):.2f} × stages / {cores} cores"
-    )
+    ratio = wall * cores / sum(seconds.values())
+    print(f"wall {1000 * wall / n_frames:.1f} ms a frame: {ratio:.2f} × stages / {cores} cores")
 
 
 if __name__ == "__main__":

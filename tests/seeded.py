@@ -24,9 +24,7 @@ def _stream(name):
 def state_dict(model):
     """Fill a model's manifest: uniform in [low, high], or from `fixed.npz` beside it."""
     tensors = {}
-    for key, entry in json.loads(
-        gzip.decompress((FIXTURES / model / "manifest.json.gz").read_bytes())
-    ).items():
+    for key, entry in json.loads(gzip.decompress((FIXTURES / model / "manifest.json.gz").read_bytes())).items():
         if entry.get("fixed"):
             values = fixed(model)[key]
         else:

@@ -1,6 +1,6 @@
 """Appearance features from any timm model that gives feature maps."""
 
-from typing import Any
+from typing import Any, cast
 
 import timm
 import torch
@@ -26,8 +26,8 @@ class Backbone(nn.Module):
             raise salzoo.SalzooError(f"'{name}' is not the name of a timm model. timm.list_models() has them.")
         config: Any = timm.get_pretrained_cfg(name)
         size: dict[str, Any] = {"img_size": SIZE} if config and config.fixed_input_size else {}
-        self.stages: Any = timm.create_model(name, pretrained, features_only=True, out_indices=_STAGES, **size)
-        self.channels: int = sum(self.stages.feature_info.channels())
+        self.stages = timm.create_model(name, pretrained, features_only=True, out_indices=_STAGES, **size)
+        self.channels: int = sum(cast(Any, self.stages.feature_info).channels())
         self.normalise = salzoo.Normalise(config.mean, config.std) if config else salzoo.Normalise()
         self._channel_axis = get_channel_dim(getattr(self.stages, "output_fmt", Format.NCHW))
 

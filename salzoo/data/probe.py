@@ -101,7 +101,7 @@ def opened(path: Path | str, source: IO[bytes] | None = None) -> Iterator["Input
     import av
 
     try:
-        with av.open(source or str(Path(path).absolute()), "r", metadata_errors="ignore") as container:
+        with av.open(source or Path(path), "r") as container:
             if not container.streams.video:
                 raise SalzooError(f"{path} has no video stream.")
             yield container

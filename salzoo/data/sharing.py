@@ -1,27 +1,31 @@
 """One pass of decoding, on its own thread, for any number of readers."""
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from salzoo.data.decode import Frame
 
 Resize = Callable[[Frame], NDArray[Any]]
-"""Runs on the decoding thread. Readers whose resizes are equal share each result."""
+"""Runs on other threads. Readers whose resizes are equal share each result."""
 
 _READ_AHEAD = 16
+_RESIZERS = min(max((os.cpu_count() or 1) // 2, 1), 6)
 
 
 @dataclass(eq=False)
 class _Reader:
     frames: frozenset[int]
-    resize: Resize | None
-    ready: deque[NDArray[Any]] = field(default_factory=deque)
+    resize: Resize
+    ready: deque[Future[NDArray[Any]]] = field(default_factory=deque)
     waiting: bool = False
 
 
@@ -42,7 +46,7 @@ class Pass:
 
     def join(self, frames: Sequence[int], resize: Resize | None) -> Iterator[NDArray[Any]]:
         """Those frames in ascending order, resized."""
-        reader = _Reader(frozenset(frames), resize)
+        reader = _Reader(frozenset(frames), resize or np.asarray)
         self._readers.append(reader)
         return self._take(reader)
 
@@ -69,7 +73,7 @@ class Pass:
                     if self._error and not reader.ready:
                         raise self._error
                     picture = reader.ready.popleft()
-                yield picture
+                yield picture.result()
         finally:
             with self._changed:
                 self._readers = [other for other in self._readers if other is not reader]
@@ -82,18 +86,18 @@ class Pass:
     def _run(self) -> None:
         try:
             frames = sorted(frozenset[int]().union(*(reader.frames for reader in self._readers)))
-            with closing(self._decode(frames)) as pictures:
+            with closing(self._decode(frames)) as pictures, ThreadPoolExecutor(_RESIZERS) as pool:
                 for number, picture in zip(frames, pictures, strict=True):
-                    if not self._deliver(number, picture):
+                    if not self._deliver(number, picture, pool):
                         return
         except BaseException as error:
             with self._changed:
                 self._error = error
                 self._changed.notify_all()
 
-    def _deliver(self, number: int, picture: Frame) -> bool:
+    def _deliver(self, number: int, picture: Frame, pool: Executor) -> bool:
         readers = [reader for reader in self._readers if number in reader.frames]
-        resized = {resize: resize(picture) if resize else picture for resize in {r.resize for r in readers}}
+        resized = {resize: pool.submit(resize, picture) for resize in {r.resize for r in readers}}
         with self._changed:
             for reader in readers:
                 reader.ready.append(resized[reader.resize])

@@ -30,7 +30,7 @@ class Track:
 
     def __init__(self, sound: Sound | None, output: OutputContainer) -> None:
         self._output = output
-        self._source = sound and av.open(str(sound.path.absolute()), metadata_errors="ignore")
+        self._source = sound and av.open(sound.path, "r")
         self._packets = _packets(self._source, output, sound) if sound and self._source else iter(())
 
     def write_until(self, seconds: float) -> None:

@@ -75,32 +75,32 @@ def _curve_figures(
     cuts = f" Cuts found: {sum(counts)}, in {len(counts)} of the videos."
     yield (
         Plot("onset", "Onset", "Scores against the time since a clip began."),
-        {pen: model.onset and model.onset.curve for pen, model in with_gold.items()},
+        {pen: model.onset.curve if model.onset else None for pen, model in with_gold.items()},
         "Time since the start of the clip (s)",
         None,
     )
     yield (
         Plot("cuts", "After a cut", f"Scores against the time since the shot changed.{cuts}"),
-        {pen: model.after_cut and model.after_cut.curve for pen, model in with_gold.items()},
+        {pen: model.after_cut.curve if model.after_cut else None for pen, model in with_gold.items()},
         "Time since the cut (s)",
         None,
     )
     lag = "Each frame's prediction, scored on earlier and later gaze. A peak left of zero means that the model trails."
     yield (
         Plot("lag", "Lag", lag),
-        {pen: model.lag and model.lag.curve for pen, model in models.items()},
+        {pen: model.lag.curve if model.lag else None for pen, model in models.items()},
         "Time of the gaze after the prediction (s)",
         None,
     )
     yield (
         Plot("inertia", "Inertia of gaze", f"Gaze at the end of a shot, as a prediction of later gaze.{cuts}"),
-        {GOLD_PEN: found.inertia and found.inertia.curve},
+        {GOLD_PEN: found.inertia.curve if found.inertia else None},
         "Time since the cut (s)",
         f"IG ({_BITS})",
     )
     yield (
         Plot("persistence", "Persistence of gaze", "Gaze on one frame, as a prediction of later gaze."),
-        {GOLD_PEN: found.dynamism and found.dynamism.persistence},
+        {GOLD_PEN: found.dynamism.persistence if found.dynamism else None},
         "Time between the frames (s)",
         f"IG ({_BITS})",
     )

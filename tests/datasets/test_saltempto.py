@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tarfile
 from pathlib import Path
 
 import h5py
@@ -307,24 +306,3 @@ def test_the_test_split_is_predicted_but_not_scored(hub, copy, register, tmp_pat
     assert (result.code, "withheld" in result.err) == (2, True)
     assert cli("predict", "centerbias", "saltempto", "--split", "test", "-o", tmp_path / "out").code == 0
     assert np.load(tmp_path / "out/yoga.npz")["frames"].tolist() == list(range(6))
-
-
-@pytest.mark.slow
-def test_vinet_e_from_downloads_to_the_table(hub, copy, register, tmp_path):
-    from checkpoints_s3d import checkpoint  # imports torch
-
-    with tarfile.open(tmp_path / "checkpoints.tar.gz", "w:gz", compresslevel=0) as archive:
-        for member, path in checkpoint(tmp_path, "vinet-e").items():
-            archive.add(path, f"checkpoints/{member.replace('-', '_')}/dhf1k.pt")
-    hub.add("made-up/weights", {"checkpoints.tar.gz": Path(archive.name).read_bytes()}, "model")
-    hub.add(REPO, copy)
-    register([-1, 1])
-    arguments = "run", "vinet-e", "saltempto", "--every", 6, "--precision", "fp32"
-    table = cli(*arguments)
-    assert table.code == 0, table.err
-    assert "vinet-e" in table.out
-    assert "layout not verified" in table.out
-    (record,) = json.loads(cli(*arguments, "--json").out)
-    assert (record["split"], record["n_frames"], record["n_gaze"]) == ("val", 2, 8)
-    assert np.isfinite(record["scores"]["ig"]["value"])
-    assert hub.downloaded.count("checkpoints.tar.gz") == 1

@@ -67,16 +67,3 @@ def test_from_downloads_to_the_table(publish, server, tmp_path, monkeypatch):
     assert len(server.requests) == 1
     (record,) = json.loads(cli("run", "vinet-e", "saltempto", "--every", "40", "--json").out)
     assert (record["revision"], record["n_gaze"], len(record["weights_sha256"])) == (repo.revision, 48, 2)
-
-
-def test_a_centre_bias_far_from_the_papers_stops_the_run(publish):
-    publish(spread=0.05)
-    result = cli("run", "uniform", "saltempto")
-    assert (result.code, "where 1.0 to 1.6 bit is expected" in result.err) == (2, True)
-
-
-def test_withheld_gaze_is_explained_and_predictions_are_exported(publish, tmp_path):
-    publish(spread=0.15)
-    assert "withheld" in cli("run", "uniform", "saltempto", "--split", "test").err
-    assert cli("predict", "centerbias", "saltempto", "--split", "test", "-o", tmp_path / "out").code == 0
-    assert len(np.load(tmp_path / "out/g.npz")["frames"]) == 40

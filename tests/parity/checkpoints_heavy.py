@@ -1,8 +1,9 @@
 """Seeded checkpoints of DeepGaze MR, SalFoM, TMFI-Net and SalEMA, in their published containers."""
 
 import numpy as np
-import seeded
 import torch
+
+import seeded
 
 
 def deepgaze_checkpoint(folder):

@@ -1,4 +1,5 @@
 import pytest
+
 import seeded
 from support import write_video
 

@@ -6,6 +6,7 @@ whole of it.
 """
 
 import numpy as np
+
 from seeded import FIXTURES
 from support import cli
 

@@ -2,10 +2,10 @@
 
 import json
 
-import checkpoints_heavy
 import pytest
 from safetensors import safe_open
 
+import checkpoints_heavy
 import salzoo
 from salzoo.core.tuned import WEIGHTS_FILE, tuned_folder
 from support import cli
