@@ -11,9 +11,10 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 
 @pytest.fixture(autouse=True)
 def salzoo_home(tmp_path, monkeypatch):
-    """Every test gets an empty store."""
+    """Every test gets an empty store, and a terminal of one width."""
     path = tmp_path / "salzoo-home"
     monkeypatch.setenv("SALZOO_HOME", str(path))
+    monkeypatch.setenv("COLUMNS", "160")
     return path
 
 

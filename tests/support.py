@@ -16,9 +16,9 @@ def write_video(path, frames, fps=30, codec="libx264rgb"):
     with av.open(str(path), "w") as container:
         lossless = codec == "libx264rgb"
         options = {"qp": "0", "preset": "ultrafast"} if lossless else {}
-        stream = container.add_stream(codec, Fraction(fps).limit_denominator(1001), options=options)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = "rgb24" if lossless else "yuv420p"
+        height, width = frames[0].shape[:2]
+        picture = {"width": width, "height": height, "pix_fmt": "rgb24" if lossless else "yuv420p"}
+        stream = container.add_stream(codec, Fraction(fps).limit_denominator(1001), options=options, **picture)
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")))
         container.mux(stream.encode())

@@ -47,6 +47,17 @@ def test_limits(tmp_path, monkeypatch, limit):
         salzoo.probe(write_video(tmp_path / "a.mkv", NOISE))
 
 
+def test_odd_names_and_tags_that_are_not_utf8_do_not_matter(tmp_path):
+    with av.open(tmp_path / "a.mkv", "w") as container:
+        container.metadata["title"] = "caf#"
+        stream = container.add_stream("libx264", 25, width=48, height=32)
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(NOISE[0], "rgb24")) + stream.encode())
+    odd = tmp_path / "take:1 %d é.mkv"
+    odd.write_bytes((tmp_path / "a.mkv").read_bytes().replace(b"caf#", "café".encode("latin-1")))
+    with salzoo.Video.open(odd) as video:
+        assert [frame.shape for frame in video.read([0])] == [(32, 48, 3)]
+
+
 def test_a_variable_frame_rate_places_gaze_by_the_real_times(tmp_path):
     with av.open(str(tmp_path / "a.mp4"), "w") as container:
         stream = container.add_stream("libx264", 25, width=48, height=32, time_base=Fraction(1, 1000))

@@ -25,10 +25,9 @@ _CREAM, _BROWN = "#fff6e0", "#4a3220"
 
 def write_clip(path: Path, shots: Sequence[Shot]) -> None:
     """As H.264, on one thread, so that the file does not depend on the number of cores."""
-    with av.open(str(path), "w") as container:
+    with av.open(path, "w") as container:
         options = {"crf": "18", "preset": "superfast", "threads": "1"}
-        stream = container.add_stream("libx264", round(INFO.fps), options)
-        stream.width, stream.height, stream.pix_fmt = INFO.width, INFO.height, "yuv420p"
+        stream = container.add_stream("libx264", round(INFO.fps), options, width=INFO.width, height=INFO.height)
         for shot in shots:
             for picture in _pictures(shot):
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")))

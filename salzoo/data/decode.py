@@ -59,7 +59,7 @@ def _from_file(path: Path, info: VideoInfo, frames: Sequence[int], grey: bool) -
 
     converter = VideoReformatter()
     with opened(path) as container:
-        container.streams.video[0].thread_type = "AUTO"
+        container.streams.video[0].codec_context.thread_type = "AUTO"
         decoded = enumerate(container.decode(video=0))
         for wanted in frames:
             frame = next((frame for number, frame in decoded if number == wanted), None)

@@ -67,9 +67,8 @@ def mp4_writer(
     options = {"crf": str(quality), "preset": "superfast", "bf": "0", "g": "60", **_COLOUR}
     converter = VideoReformatter()
     with _blamed(), ExitStack() as stack:
-        output = stack.enter_context(av.open(str(path.absolute()), "w", "mp4", {"movflags": "faststart"}))
-        stream = output.add_stream("libx264", rate, options)
-        stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
+        output = stack.enter_context(av.open(path, "w", "mp4", {"movflags": "faststart"}))
+        stream = output.add_stream("libx264", rate, options, width=width, height=height, pix_fmt="yuv420p")
         stream.time_base = stream.codec_context.time_base = Fraction(1, _TICKS)
         track = stack.enter_context(Track(timing.sound, output))
 

@@ -8,7 +8,6 @@ from pathlib import Path
 import msgspec
 import torch
 
-from salzoo.core.code import plugin_digest
 from salzoo.core.errors import SalzooError
 from salzoo.core.specs import ModelSpec
 from salzoo.models.predictor import construct
@@ -21,7 +20,6 @@ def describe_script(file: Path, attribute: str) -> tuple[ModelSpec, str]:
     """A spec for the class, and a digest of its tensors, since its constructor may load them from anywhere."""
     _make_importable(file)
     spec = ModelSpec(name=attribute.lower(), loader=f"{file.stem}:{attribute}", past=None)
-    plugin_digest(spec.loader)  # before the import, which then sees any edit
     network = construct(spec)
     if isinstance(network, WindowModel):
         offsets = [seen - t for t in range(_PROBE_FRAMES) for seen in network.window(t, _PROBE_FRAMES)]

@@ -18,7 +18,7 @@ def write_phone_video(path, times_ms, rotation=0, sound=None, rate=44100):
     """Frames at those times, and two seconds of sound from time zero."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", FPS, {"crf": "10", "preset": "veryfast"})
-        stream.width, stream.height = WIDTH, HEIGHT
+        stream.codec_context.width, stream.codec_context.height = WIDTH, HEIGHT
         stream.codec_context.time_base = Fraction(1, 1000)
         if rotation:
             stream.set_display_rotation(rotation)
