@@ -25,7 +25,7 @@ class EmpiricalMap:
 
     @cached_property
     def _variance(self) -> Tensor:
-        return (_total(self.values * self.values) / self.n_pixels - 1).clamp(min=0)
+        return (sum_of_squares(self.values) / self.n_pixels - 1).clamp(min=0)
 
     def cc(self, centred: Tensor, deviation: Tensor) -> Tensor:
         """Pearson's correlation with a density, given less its mean. It is 0 if either is constant."""
@@ -78,6 +78,12 @@ def without_floor(density: Tensor) -> Tensor:
     lifted = density - density.min()
     mean = lifted.mean()
     return torch.where(mean > 0, lifted / mean, 1.0)
+
+
+def sum_of_squares(values: Tensor) -> Tensor:
+    """In one pass, adding rows up in float64."""
+    norms: Tensor = torch.linalg.vector_norm(values, dim=1)
+    return norms.double().square().sum()
 
 
 def _total(values: Tensor) -> Tensor:

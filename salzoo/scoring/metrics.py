@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from salzoo.scoring.density import TILE, Density
-from salzoo.scoring.empirical import Blur, EmpiricalMap, without_floor
+from salzoo.scoring.empirical import Blur, EmpiricalMap, sum_of_squares, without_floor
 from salzoo.scoring.protocols import Convention
 from salzoo.scoring.ranks import Ranker
 
@@ -66,16 +66,17 @@ class Scorer:
         padded = density.padded()
         full = padded[: self.height, : self.width]
         scores = self._ranks(padded, target) if self.metrics & {"auc", "sauc"} else {}
-        if self.metrics & {"nss", "cc"}:
-            centred = full - torch.where(density.grid.min() == density.grid.max(), density.grid[0, 0], 1.0)
-            deviation = (torch.linalg.vector_norm(centred, dim=1).double().square().sum() / full.numel()).sqrt()
-            scores["nss"] = self._nss(torch.where(deviation > 0, centred[target.y, target.x] / deviation, 0.0))
-            if target.empirical:
-                scores["cc"] = target.empirical.cc(centred, deviation)
         if target.empirical and "sim" in self.metrics:
             scores["sim"] = self._sim(full, target.empirical)
         if target.empirical and "kld" in self.metrics:
             scores["kld"] = target.empirical.kld(full)
+        if self.metrics & {"nss", "cc"}:
+            # In place, and so last.
+            centred = full.sub_(torch.where(density.grid.min() == density.grid.max(), density.grid[0, 0], 1.0))
+            deviation = (sum_of_squares(centred) / full.numel()).sqrt()
+            scores["nss"] = self._nss(torch.where(deviation > 0, centred[target.y, target.x] / deviation, 0.0))
+            if target.empirical:
+                scores["cc"] = target.empirical.cc(centred, deviation)
         return {name: value for name, value in scores.items() if name in self.metrics}
 
     @cached_property

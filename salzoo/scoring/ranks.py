@@ -6,6 +6,7 @@ contour crosses are compared pixel by pixel.
 
 import torch
 from torch import Tensor
+from torch.nn.functional import max_pool1d
 
 from salzoo.scoring.density import TILE
 
@@ -28,8 +29,8 @@ class Ranker:
         """Values × sets: the share of each set's negatives below each value. A tie is worth a half."""
         levels, inverse = values.unique(return_inverse=True)
         bands = padded.view(-1, TILE, padded.shape[1])
-        lowest = bands.amin(1).view(-1, TILE).T.contiguous().amin(0)
-        highest = bands.amax(1).view(-1, TILE).T.contiguous().amax(0)
+        lowest = max_pool1d(bands.amin(1).neg_(), TILE).neg_().flatten()
+        highest = max_pool1d(bands.amax(1), TILE).flatten()
         first, end = torch.bucketize(lowest, levels), torch.bucketize(highest, levels, right=True)
         whole = self._tile_counts.new_zeros(len(self._totals), len(levels) + 1)
         below = whole.index_add_(1, end, self._tile_counts.T).cumsum(1)[:, :-1]
