@@ -2,8 +2,8 @@
 
     python benchmarks/inference.py [MODEL ...]
 
-`plain` is salzoo's network run as its authors run theirs: eager float32, one window at a time, and nothing shared
-between windows. Weights are seeded. Loading and the first window are left out, as they are paid once a run.
+`plain` is salzoo's network run as its authors run theirs: eager float32, one window at a time, and no layer of S3D
+shared between windows. Weights are seeded. Loading and the first window are left out, as they are paid once a run.
 """
 
 import statistics
@@ -19,7 +19,9 @@ from checkpoints import MODELS, checkpoint  # isort: skip
 
 import salzoo
 from salzoo.models.choice import choose
+from salzoo.models.hardware import reuse_freed_memory
 from salzoo.models.loading import build
+from salzoo_s3d.sharing import SharingModel
 
 SECONDS = 6.0
 
@@ -28,7 +30,7 @@ def plain(choice):
     model = build(choice, "cpu", tuple(map(plain, choice.members)))
     network = model.network
     network.batch_size = network.encode_batch_size = 1
-    if isinstance(network, salzoo.WindowModel):
+    if isinstance(network, SharingModel):
         network.outputs = partial(salzoo.WindowModel.outputs, network)
     return model
 
@@ -51,6 +53,7 @@ def seconds_per_frame(model, video):
 
 
 def main():
+    reuse_freed_memory()  # for the baseline too, as the cost of page faults differs much between machines
     ratios = []
     print("| model | plain | fp32 | auto | picks | plain / fp32 | plain / auto |\n|---|--:|--:|--:|---|--:|--:|")
     with scratch_home() as folder:
