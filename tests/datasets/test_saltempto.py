@@ -276,14 +276,11 @@ def test_a_copy_without_splits_stops(copy):
 
 
 @pytest.fixture
-def register(hub, tmp_path, monkeypatch):
-    """Points salzoo at a registry with the stand-in's figures, and its address for ViNet's weights."""
+def register(tmp_path, monkeypatch):
+    """Points salzoo at a registry with the stand-in's figures."""
 
     def write(centerbias_range):
-        text = (Path(__file__).parents[2] / "registry.yaml").read_text("utf-8")
-        registry = yaml.safe_load(text)
-        archive = registry["models"]["vinet-s"]["variants"]["dhf1k"]["files"]["network"]["url"]
-        registry = yaml.safe_load(text.replace(archive, f"{hub.url}/made-up/weights/resolve/main/checkpoints.tar.gz"))
+        registry = yaml.safe_load((Path(__file__).parents[2] / "registry.yaml").read_text("utf-8"))
         registry["datasets"]["saltempto"]["options"] |= FIGURES | {"centerbias_range": centerbias_range}
         (tmp_path / "registry.yaml").write_text(yaml.safe_dump(registry, sort_keys=False))
         monkeypatch.setenv("SALZOO_REGISTRY", str(tmp_path / "registry.yaml"))

@@ -20,38 +20,36 @@ CLIPS = {"train": ["a", "b", "c"], "val": ["d", "e", "f"], "test": ["g"]}
 SUBJECTS = {"train": 3, "val": 16}
 
 
+def write_repository(root):
+    """A small SalTempto, whose centre bias is in the paper's range."""
+    random = np.random.RandomState(0)
+    (root / "gaze").mkdir(parents=True)
+    for split, names in CLIPS.items():
+        for name in names:
+            write_video(root / "videos" / split / f"{name}.mp4", moving_target(40, 90, 160), codec="libx264")
+            if split in SUBJECTS:
+                frame, subject = np.mgrid[:40, : SUBJECTS[split]].reshape(2, -1)
+                table = np.c_[subject, frame, random.normal(0.5, 0.15, (len(frame), 2)).clip(0.01, 0.99) * (160, 90)]
+                np.savetxt(root / f"gaze/{name}.csv", table, "%d,%d,%.2f,%.2f", header="subject,frame,x,y", comments="")
+    return root
+
+
 @pytest.fixture
-def publish(tmp_path, monkeypatch):
-    """Publishes a small SalTempto whose gaze scatters by `spread` of the picture, and a registry to match."""
-
-    def publish(spread):
-        random, root = np.random.RandomState(0), tmp_path / "repo"
-        for split, names in CLIPS.items():
-            for name in names:
-                write_video(root / "videos" / split / f"{name}.mp4", moving_target(40, 90, 160), codec="libx264")
-                frame, subject = np.mgrid[:40, : SUBJECTS.get(split, 0)].reshape(2, -1)
-                gaze = random.normal(0.5, spread, (len(frame), 2)).clip(0.01, 0.99) * (160, 90)
-                if len(frame):
-                    (root / "gaze").mkdir(exist_ok=True)
-                    table = np.c_[subject, frame, gaze]
-                    np.savetxt(
-                        root / "gaze" / f"{name}.csv", table, "%d,%d,%.2f,%.2f", header="subject,frame,x,y", comments=""
-                    )
-        registry = yaml.safe_load((Path(__file__).parents[2] / "registry.yaml").read_text("utf-8"))
-        options = registry["datasets"]["saltempto"]["options"]
-        options["clips"] = {split: len(names) for split, names in CLIPS.items()}
-        (tmp_path / "registry.yaml").write_text(yaml.safe_dump(registry, sort_keys=False))
-        monkeypatch.setenv("SALZOO_REGISTRY", str(tmp_path / "registry.yaml"))
-        return hub.add(options["repo"], root)
-
+def repo(tmp_path, monkeypatch):
+    """The repository on a stand-in for the hub, and a registry with its counts."""
+    registry = yaml.safe_load((Path(__file__).parents[2] / "registry.yaml").read_text("utf-8"))
+    options = registry["datasets"]["saltempto"]["options"]
+    options["clips"] = {split: len(names) for split, names in CLIPS.items()}
+    (tmp_path / "registry.yaml").write_text(yaml.safe_dump(registry, sort_keys=False))
+    monkeypatch.setenv("SALZOO_REGISTRY", str(tmp_path / "registry.yaml"))
     with FakeHub(tmp_path / "hf") as hub:
         hub.patch(monkeypatch)
-        yield publish
+        yield hub.add(options["repo"], write_repository(tmp_path / "repo"))
 
 
 @pytest.mark.slow
-def test_from_downloads_to_the_table(publish, server, tmp_path, monkeypatch):
-    repo, buffer = publish(spread=0.15), io.BytesIO()
+def test_from_downloads_to_the_table(repo, server, tmp_path, monkeypatch):
+    buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=0) as archive:
         for member, path in checkpoint(tmp_path, "vinet-e").items():
             k = member[-1]
