@@ -27,11 +27,11 @@ def score_fold(fold, arguments):
     """The result on one fold of a model trained on the others, which is then deleted."""
     others = [name for other in FOLDS if other != fold for name in other]
     options = {"backbone": arguments.backbone} if arguments.backbone else {}
-    began = time.process_time()
+    began = time.perf_counter()
     label = salzoo.finetune(
         "readout", "hevc-eye", f"cv-{os.getpid()}", data=arguments.data, videos=others, options=options
     ).label
-    seconds = time.process_time() - began
+    seconds = time.perf_counter() - began
     try:
         result = salzoo.evaluate(
             label, "hevc-eye", data=arguments.data, videos=fold, every=arguments.every, metrics=["ig"]
@@ -39,7 +39,7 @@ def score_fold(fold, arguments):
     finally:
         salzoo.clear_cache(label)
     assert not result.to_dict()["trained_on_scored"]
-    print(f"{', '.join(fold)}: IG {result.scores['ig'].value:.3f} after {seconds:.0f} CPU seconds", flush=True)
+    print(f"{', '.join(fold)}: IG {result.scores['ig'].value:.3f} after {seconds:.0f} seconds of training", flush=True)
     return result
 
 

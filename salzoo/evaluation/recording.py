@@ -10,9 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from salzoo.core.errors import SalzooError
 from salzoo.core.files import atomic
 from salzoo.data.decode import decode_grey
-from salzoo.data.probe import VideoInfo, probe
+from salzoo.data.probe import VideoInfo, content_digest, probe
 from salzoo.data.video import Video
 from salzoo.evaluation.plan import Plan, Task, video_of
 from salzoo.evaluation.records import THUMBNAIL_CELLS, Record, thumbnails_path, write_record
@@ -54,6 +55,8 @@ def record_video(
                 likely, scores = _scores(scorer, target, entrant, batch)
                 sheet.add(span, scores | {"ll": likely.at(x[span], y[span]).log2()}, likely, batch)
             advance(1)
+        if content_digest(video_of(clip)) != task.video_digest:
+            raise SalzooError(f"{video_of(clip)} changed during the run. Repeat it.")
     for entrant, sheet in zip(entrants, sheets, strict=True):
         write_record(entrant.key, Record(sheet.frames, sheet.points, sheet.grid))
 

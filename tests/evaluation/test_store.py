@@ -67,6 +67,16 @@ def test_a_change_in_place_misses_and_outdates(net, tmp_path, what):
     assert [result.outdated for result in salzoo.stored_results(net.study)] == [None]
 
 
+def test_a_video_replaced_during_a_run_is_not_stored_as_the_old_one(net, tmp_path):
+    video, process = net.study / "videos/clip1.mkv", net.start("clip0")
+    original = video.read_bytes()
+    shutil.copyfile(write_study(tmp_path / "other", seed=1) / "videos/clip1.mkv", video)
+    Path(f"{net.log}.go").touch()
+    assert "changed during the run" in process.communicate(timeout=60)[1]
+    video.write_bytes(original)
+    assert net.run()[1] == ["clip1", "clip2"]
+
+
 def test_a_loose_files_own_weights_and_helpers_are_in_the_key(study, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.dont_write_bytecode", True)
     monkeypatch.syspath_prepend(tmp_path)
