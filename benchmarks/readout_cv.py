@@ -1,14 +1,14 @@
 """Cross-validates `readout` by video on hevc-eye, and prints its pooled IG on unseen clips.
 
-python benchmarks/readout_cv.py [--data PATH] [--every N] [--backbone NAME]
+python benchmarks/readout_cv.py HEVC_EYE_FOLDER [--every N] [--backbone NAME]
 """
 
 import argparse
 import math
-import os
 import statistics
 import time
 
+from common import scratch_home
 from scipy import stats
 
 import salzoo
@@ -24,20 +24,15 @@ FOLDS = (
 
 
 def score_fold(fold, arguments):
-    """The result on one fold of a model trained on the others, which is then deleted."""
+    """The result on one fold of a model trained on the others."""
     others = [name for other in FOLDS if other != fold for name in other]
     options = {"backbone": arguments.backbone} if arguments.backbone else {}
     began = time.perf_counter()
-    label = salzoo.finetune(
-        "readout", "hevc-eye", f"cv-{os.getpid()}", data=arguments.data, videos=others, options=options
-    ).label
+    tuned = salzoo.finetune("readout", "hevc-eye", fold[0].lower(), data=arguments.data, videos=others, options=options)
     seconds = time.perf_counter() - began
-    try:
-        result = salzoo.evaluate(
-            label, "hevc-eye", data=arguments.data, videos=fold, every=arguments.every, metrics=["ig"]
-        )
-    finally:
-        salzoo.clear_cache(label)
+    result = salzoo.evaluate(
+        tuned.label, "hevc-eye", data=arguments.data, videos=fold, every=arguments.every, metrics=["ig"]
+    )
     assert not result.to_dict()["trained_on_scored"]
     print(f"{', '.join(fold)}: IG {result.scores['ig'].value:.3f} after {seconds:.0f} seconds of training", flush=True)
     return result
@@ -53,11 +48,12 @@ def pooled(ratios):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", help="where hevc-eye already lies")
+    parser.add_argument("data", help="where hevc-eye lies")
     parser.add_argument("--every", type=int, default=1, help="score only every Nth frame")
     parser.add_argument("--backbone", help="a timm name in place of the default")
     arguments = parser.parse_args()
-    results = [score_fold(fold, arguments) for fold in FOLDS]
+    with scratch_home():
+        results = [score_fold(fold, arguments) for fold in FOLDS]
     ratios = [ratio for result in results for ratio in result.ratios("ig")]
     value, margin = pooled(ratios)
     print(

@@ -61,7 +61,8 @@ class Table:
         """As a `tabular` for booktabs, with the title and notes as comments."""
 
         def line(row: Sequence[str]) -> str:
-            return " & ".join("".join(_LATEX.get(c, c) for c in printable(cell)) for cell in row) + r" \\"
+            cells = (cell if i < self.labels else re.sub("^-", "−", cell) for i, cell in enumerate(row))
+            return " & ".join("".join(_LATEX.get(c, c) for c in printable(cell)) for cell in cells) + r" \\"
 
         columns = "l" * self.labels + "r" * (len(self.header) - self.labels)
         comments = [f"% {printable(text)}" for text in (self.title, *self.notes) if text]

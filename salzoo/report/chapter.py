@@ -9,6 +9,7 @@ from salzoo.core.progress import progress
 from salzoo.report.figures import Plot, write_figures
 from salzoo.report.footage import Film, footage_of, write_preview
 from salzoo.report.moments import Scene, write_scenes
+from salzoo.report.paths import path_hider
 from salzoo.report.style import Pen
 from salzoo.report.timelines import Timelines, timelines
 
@@ -41,8 +42,9 @@ def write_chapter(
     title = leaderboard.dataset + " (synthetic)" * synthetic
     pens = [Pen.nth(index, row.name) for index, row in enumerate(rows)]
     folder.mkdir()
+    hide = path_hider([leaderboard])
     for suffix, style in (("csv", "csv"), ("tex", "latex")):
-        (folder / f"leaderboard.{suffix}").write_text(leaderboard.format(style) + "\n", "utf-8")
+        (folder / f"leaderboard.{suffix}").write_text(hide(leaderboard.format(style)) + "\n", "utf-8")
     footage, previews = footage_of(best), {}
     with progress(f"Encoding {len(footage.clips)} videos", len(footage.clips), "videos") as advance:
         for number, (name, clip) in enumerate(footage.clips.items(), 1):

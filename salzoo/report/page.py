@@ -12,18 +12,20 @@ from salzoo.core.table import printable
 from salzoo.evaluation.table import baseline_rows, cell
 from salzoo.export.canvas import TOP_BITS
 from salzoo.report.chapter import Chapter
+from salzoo.report.paths import path_hider
 from salzoo.scoring.protocols import METRICS
 
 
 def render(chapters: Sequence[Chapter], agreements: Sequence[Agreement]) -> str:
     """The whole page, with its styles and script in it."""
+    hide = path_hider(chapter.leaderboard for chapter in chapters)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("salzoo.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: printable(value.replace("\n", " ")) if type(value) is str else value,
+        finalize=lambda value: printable(hide(value).replace("\n", " ")) if type(value) is str else value,
     )
     environment.filters["bits"] = lambda value: f"{value:z.2f}".replace("-", "−")
     environment.globals |= {

@@ -98,6 +98,8 @@ def test_the_manuals_recipe_brings_in_sfu(shared, tmp_path, monkeypatch):
     for folder in ("CSV", "videos"):
         (tmp_path / folder).symlink_to(shared / "data/sfu" / folder)
     monkeypatch.chdir(tmp_path)
+    with pytest.raises(salzoo.SalzooError, match=r"(?s)Wide tables.*Screen.csv[^:]*: P1V1 - X, P1V1 - Y,"):
+        salzoo.read_folder(tmp_path)
     exec(re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1], {})
     clips = salzoo.read_folder(tmp_path).clips
     assert (len(clips), sum(clip.info.n_frames for clip in clips)) == (7, 1860)

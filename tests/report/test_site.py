@@ -132,6 +132,13 @@ def test_a_report_replaces_only_a_report_and_reuses_its_videos(scored, monkeypat
     assert index.read_text() == "mine"
 
 
+def test_no_local_folder_is_named(scored, bright, tmp_path):
+    scored.weights.unlink()
+    text = text_of(write_report(scored.study, scored.out, moments=1))
+    assert all(path in text for path in ("./study", "./w.pt"))
+    assert str(tmp_path.parent) not in text
+
+
 def test_the_demo_is_labelled_in_every_section_and_figure(tmp_path):
     alone = write_study(tmp_path / "alone", ["a"], subjects=1)
     salzoo.evaluate(["uniform", "centerbias"], "demo", videos=["ridge"], every=6, metrics=["ig"])

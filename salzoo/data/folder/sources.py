@@ -15,6 +15,10 @@ from salzoo.data.folder.settings import Role, Settings
 from salzoo.data.folder.videos import Videos
 
 _SUFFIXES = {".csv", ".tsv", ".txt", ".asc", ".parquet", ".json", ".jsonl", ".npz", ".npy", ".h5", ".hdf5"}
+_NO_TABLE = (
+    "No table has x, y and a frame or time. One with columns for each subject needs reshaping first: see"
+    " 'Wide tables' in the manual's page on your own data."
+)
 _TEMPLATE = (
     'videos: "videos/{split}/{video}.mp4"  # * and **/ match anything',
     'gaze: "gaze/{video}/{subject}.csv"  # leave out what a column gives',
@@ -55,7 +59,7 @@ def choose(files: Sequence[FolderFile], videos: Videos, settings: Settings) -> t
         gaze = [source for source in tables if source.file.name.lower() == "gaze.csv"]
         gaze = gaze or _discovered(tables, videos, settings)
     if not gaze:
-        cause = f"No file matches {some(patterns)}." if patterns else "No table has x, y and a frame or time."
+        cause = f"No file matches {some(patterns)}." if patterns else _NO_TABLE
         raise _not_understood(cause, sources, tables)
     _check_subjects(gaze, videos, settings)
     chosen = {source.file.name for source in gaze}

@@ -111,7 +111,7 @@ def _find_header(lines: list[str], settings: Settings) -> tuple[int, str]:
             (number, separator): count_known(_cells(line, separator), settings)
             for number, line in enumerate(lines)
             for separator in separators
-            if separator in line and not _NUMBER.fullmatch(line.rpartition(separator)[2].strip())
+            if _separates(separator, line) and not _NUMBER.fullmatch(line.rpartition(separator)[2].strip())
         }
         if max(known.values(), default=0) >= 2:
             return max(known, key=known.__getitem__)
@@ -122,6 +122,11 @@ def _find_header(lines: list[str], settings: Settings) -> tuple[int, str]:
             counts = (len(_cells(line, separator)) for line in lines)
             return next(number for number, count in enumerate(counts) if count >= usual), separator
     return 0, ","
+
+
+def _separates(separator: str, line: str) -> bool:
+    """Spaces separate cells only where nothing else could."""
+    return separator in line and (separator != " " or not any(other in line for other in _SEPARATORS[:-1]))
 
 
 def _is_data(cells: list[str]) -> bool:
