@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypedDict
 
-from salzoo.core.errors import SalzooError, some
+from salzoo.core.errors import SalzooError, require_known, some
 from salzoo.evaluation.result import Result
 from salzoo.evaluation.stored import stored_results
 from salzoo.evaluation.table import title
@@ -115,6 +115,7 @@ def outdated_notes(group: Group) -> list[str]:
 
 
 def _selected(dataset: str | Path, selection: Selection) -> list[Result]:
+    require_known("argument", selection, Selection.__annotations__)
     if protocol := selection.get("protocol"):
         find_protocol(protocol)
     stored = stored_results(dataset)

@@ -2,7 +2,7 @@
 
 import difflib
 import traceback
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 
@@ -17,6 +17,13 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> SalzooError:
     near = [by_lower_case[match] for match in difflib.get_close_matches(name.lower(), by_lower_case)]
     hint = f"Did you mean {' or '.join(near)}?" if near else f"Known: {some(names, 30) or 'none'}."
     return SalzooError(f"Unknown {kind} '{name}'. {hint}")
+
+
+def require_known(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    """Refuse the first of `names` that is not among `known`."""
+    for name in names:
+        if name not in known:
+            raise unknown(kind, name, known)
 
 
 def cause(error: BaseException) -> str:

@@ -88,6 +88,15 @@ class DatasetRequest:
         return SalzooError(f"{self.root} does not look like {name}: expected {layout}, in it or one folder down.")
 
 
+def video_names(videos: str | Iterable[str] | None) -> tuple[str, ...] | None:
+    """From one name or any collection of them. None means all."""
+    if videos is None:
+        return None
+    if names := (videos,) if isinstance(videos, str) else tuple(map(str, videos)):
+        return names
+    raise SalzooError("Name at least one video.")
+
+
 def with_video(clips: Sequence[Clip], names: Iterable[str] | None = None) -> tuple[Clip, ...]:
     """The named clips, each of which must have its video; without names, all that have one."""
     if names is None:

@@ -45,8 +45,9 @@ class VideoInfo(msgspec.Struct, frozen=True):
         return np.array([*self.times, self.times[-1] + 1 / self.fps])
 
 
-def probe(path: Path) -> VideoInfo:
+def probe(path: str | Path) -> VideoInfo:
     """Describe a video file, or a folder of numbered images (taken as 30 frames a second)."""
+    path = Path(path)
     if path.is_dir():
         info = _probe_images(path)
     elif path.is_file():

@@ -1,10 +1,12 @@
 """The main job: score models on a dataset."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TypedDict, Unpack, overload
+from typing import Any, TypedDict, Unpack, overload
 
-from salzoo.core.errors import SalzooError
+from salzoo.core.errors import SalzooError, require_known
+from salzoo.data.dataset import video_names
 from salzoo.evaluation.describe import manifests
 from salzoo.evaluation.fitted import require_expected, split_baselines, video_baselines
 from salzoo.evaluation.manifest import write_manifest
@@ -61,11 +63,12 @@ def evaluate(
         precision: `auto`, `fp32`, `bf16` or `fp16`.
         slurm: Run on a cluster, and wait for it.
     """
+    require_known("argument", options, Options.__annotations__)
     slurm = options.pop("slurm", None)
-    single = isinstance(model, str | Path)
-    given = {name: _plain(name, value) for name, value in options.items() if value is not None}
-    results = run(Request(_plain("models", model), _plain("dataset", dataset), **given), slurm)  # type: ignore[arg-type]
-    return results[0] if single else results
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    given |= {name: plain(given[name]) for name, plain in _PLAIN.items() if name in given}
+    results = run(Request(_names(model), _name(dataset), **given), slurm)
+    return results[0] if isinstance(model, str | Path) else results
 
 
 def run(request: Request, slurm: Slurm | None = None) -> list[Result]:
@@ -92,9 +95,23 @@ def run(request: Request, slurm: Slurm | None = None) -> list[Result]:
     return results
 
 
-def _plain(name: str, value: object) -> object:
-    """As `Request` holds it: lists as tuples, and paths as text that cannot be taken for a name."""
-    if name in ("models", "videos", "metrics"):
-        items = value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
-        return tuple(str(item).lower() if name == "metrics" else _plain("", item) for item in items)
-    return str(value.absolute()) if isinstance(value, Path) else value
+def _name(value: object) -> str:
+    """A path becomes text that cannot be taken for a name."""
+    if not isinstance(value, str | Path):
+        raise SalzooError(f"Give a name or a path, not a {type(value).__name__}: stored results must find it again.")
+    return str(value.absolute()) if isinstance(value, Path) else str(value)
+
+
+def _names(values: object) -> tuple[str, ...]:
+    return tuple(map(_name, values if isinstance(values, Iterable) and not isinstance(values, str) else [values]))
+
+
+_PLAIN: dict[str, Callable[[Any], object]] = {
+    "data": _name,
+    "gold_model": _name,
+    "videos": video_names,
+    "every": operator.index,
+    "metrics": lambda metrics: tuple(metric.lower() for metric in _names(metrics)),
+    "device": str,
+}
+"""From what a caller may pass to what `Request` holds."""

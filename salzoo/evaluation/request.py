@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from salzoo.core.errors import SalzooError, unknown
+from salzoo.core.errors import SalzooError, require_known
 from salzoo.models.choice import Weights
 from salzoo.scoring.protocols import METRICS, find_protocol
 
@@ -28,12 +28,10 @@ class Request:
     precision: str = "auto"
 
     def __post_init__(self) -> None:
-        for name, values in (("model", self.models), ("video", self.videos), ("metric", self.metrics)):
-            if values is not None and not values:
+        for name, values in (("model", self.models), ("metric", self.metrics)):
+            if not values:
                 raise SalzooError(f"Name at least one {name}.")
-        for metric in self.metrics:
-            if metric not in METRICS:
-                raise unknown("metric", metric, METRICS)
+        require_known("metric", self.metrics, METRICS)
         if self.gold_model and not find_protocol(self.protocol).per_frame_gold:
             raise SalzooError("--gold-model belongs to the paper's gold standard; add --protocol saltempto.")
 

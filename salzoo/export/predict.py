@@ -10,6 +10,7 @@ from salzoo.core.code import host_digest
 from salzoo.core.errors import SalzooError, unknown
 from salzoo.core.files import digest, lock
 from salzoo.core.progress import notify, progress
+from salzoo.data.dataset import video_names
 from salzoo.data.probe import content_digest
 from salzoo.evaluation.plan import video_of
 from salzoo.export import receipts
@@ -59,7 +60,7 @@ def predict(
     if precision not in hardware.PRECISIONS:
         raise unknown("precision", precision, hardware.PRECISIONS)
     device, unfetched = hardware.pick_device(device), [look_up(name) for name in names]
-    opened = open_source(source, data, split, [videos] if isinstance(videos, str) else videos)
+    opened = open_source(source, data, split, video_names(videos))
     destination = Destination.of(Path(output).expanduser(), format, opened)
     opened = with_gaze(opened) if destination.format == "mp4" else opened
     selections = select(opened.clips, frames, every)

@@ -64,8 +64,6 @@ def open_source(source: str | Path, data: str | Path | None, split: str | None, 
             raise SalzooError(f"--data, --split and --videos are for a dataset, and {source} is a single video.")
         folder = path.resolve() if path.is_dir() else None
         return Source((Clip(folder.name if folder else path.stem, probe(path), None, path),), folder=folder)
-    if videos is not None and not videos:
-        raise SalzooError("Name at least one video.")
     dataset = load_dataset(source, data=data, split=split, videos=videos)
     split = split or dataset.default_split()
     return Source(with_video(dataset.split(split), videos), dataset, split, None if named else path.resolve())

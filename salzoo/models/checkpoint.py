@@ -13,10 +13,10 @@ from salzoo.core.errors import SalzooError, some
 StateDict = dict[str, Any]
 
 
-def read_checkpoint(path: Path) -> Any:
+def read_checkpoint(path: str | Path) -> Any:
     """The contents of a safetensors or PyTorch file, on the CPU. Only tensors and plain values load."""
     try:
-        if path.suffix == ".safetensors":
+        if Path(path).suffix == ".safetensors":
             return load_file(path)
         return torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
     except Exception as error:

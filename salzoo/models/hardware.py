@@ -19,6 +19,7 @@ def pick_device(requested: str | None) -> str:
     """CUDA where there is one, else the CPU. Apple's `mps` only on request."""
     if requested in (None, "auto"):
         return "cuda" if _has_gpu_driver() and _cuda_count() else "cpu"
+    requested = str(requested)  # it may be a torch.device
     if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", requested):
         raise unknown("device", requested, ("auto", "cpu", "cuda", "cuda:0", "mps"))
     return requested

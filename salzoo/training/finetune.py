@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from salzoo.core.code import host_digest, library_version
-from salzoo.core.errors import SalzooError, unknown
+from salzoo.core.errors import SalzooError, require_known
 from salzoo.core.files import digest
 from salzoo.core.home import home
 from salzoo.core.progress import notify
 from salzoo.core.tuned import FORMAT, TunedRecord
+from salzoo.data.dataset import video_names
 from salzoo.data.probe import content_digest
 from salzoo.evaluation.plan import video_of
 from salzoo.models import hardware
@@ -66,17 +67,15 @@ def finetune(model: str | Path, dataset: str | Path, name: str, **options: Unpac
         learning_rate: By default the one that the model states for the part.
         seed: Of the sample, the held-out videos, the order of frames and dropout.
     """
-    for key in options.keys() - Options.__annotations__.keys():
-        raise unknown("argument of finetune", key, Options.__annotations__)
+    require_known("argument", options, Options.__annotations__)
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     settings = Settings(**{field.name: given[field.name] for field in fields(Settings) if field.name in given})
-    videos = [given["videos"]] if isinstance(given.get("videos"), str) else given.get("videos")
     device, start = hardware.pick_device(given.get("device")), look_up(model)
     part, arguments = trainable_part(start, given.get("part")), all_options(start, given.get("options", {}))
     if start.origin and not start.record:
         raise SalzooError(f"A fine-tuned model names an installed plugin. Make one of {model}: salzoo new-plugin NAME")
     with store.claimed(start.spec.name, name) as folder:
-        selection = select(dataset, given.get("data"), videos, settings.seed)
+        selection = select(dataset, given.get("data"), video_names(given.get("videos")), settings.seed)
         trainee = prepare(choose([model], given.get("weights"))[0], arguments, part, device)
         checkpoints = home("cache") / "training" / start.spec.name / name
         recipe = _train(trainee, selection, settings, checkpoints)

@@ -32,8 +32,6 @@ class Selection:
 
 def select(dataset: str | Path, data: str | Path | None, videos: Sequence[str] | None, seed: int) -> Selection:
     """The training split, or all videos of a dataset without splits; of these, `videos` if it is given."""
-    if videos is not None and not videos:
-        raise SalzooError("Name at least one video.")
     whole = load_dataset(dataset, data=data, split=TRAIN, videos=videos)
     candidates = _trainable_clips(whole)
     if barred := {clip.name for clip in whole.clips} & set(videos or ()) - {clip.name for clip in candidates}:

@@ -10,7 +10,7 @@ import msgspec
 import torch
 from torch import Tensor, nn
 
-from salzoo.core.errors import SalzooError, unknown
+from salzoo.core.errors import SalzooError, require_known, unknown
 from salzoo.core.files import digest
 from salzoo.models import hardware
 from salzoo.models.accelerate import accelerate
@@ -52,8 +52,7 @@ def all_options(choice: Choice, given: Mapping[str, Any]) -> dict[str, Any]:
     """The constructor's options with its plain defaults spelt out, since a later release may change those."""
     accepted = inspect.signature(choice.spec.load()).parameters
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
-        for name in given.keys() - accepted.keys():
-            raise unknown(f"option of {choice.label}", name, accepted)
+        require_known(f"option of {choice.label}", given, accepted)
     defaults = {name: p.default for name, p in accepted.items() if isinstance(p.default, bool | int | float | str)}
     for name, value in given.items():
         if isinstance(default := defaults.get(name), bool | int | float) and isinstance(value, str):

@@ -1,8 +1,10 @@
 import json
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
+import torch
 
 import salzoo
 from kit import BRIGHTNESS, write_study
@@ -30,6 +32,21 @@ def test_json_record_and_table(study):
     assert constant == pytest.approx({"ll": 0, "auc": 0.5, "sauc": 0.5, "nss": 0, "cc": 0}, abs=1e-6)
     table = cli("run", "itti-motion,uniform", study).out
     assert all(word in table for word in ("sAUC", "centre bias", "gold standard", f"{scores['nss']:.3f} ±"))
+
+
+def test_python_takes_the_values_that_a_notebook_holds(study):
+    plain = salzoo.evaluate("uniform", study, videos=["clip0", "clip2"], every=4, device="cpu")
+    options = {"videos": plain.per_video()["video"], "every": np.int64(4), "device": torch.device("cpu")}
+    assert salzoo.evaluate("uniform", str(study), **options).to_dict() == plain.to_dict()
+    assert salzoo.probe(str(study / "videos/clip0.mkv")) == salzoo.read_folder(str(study)).clips[0].info
+
+
+def test_a_wrong_argument_from_python_is_named(study):
+    with pytest.raises(salzoo.SalzooError, match="not a Model"):
+        salzoo.evaluate(salzoo.load_model("uniform"), study)
+    for call in (partial(salzoo.evaluate, "uniform"), salzoo.leaderboard, salzoo.analyze):
+        with pytest.raises(salzoo.SalzooError, match="Did you mean every"):
+            call(study, evry=4)
 
 
 def test_demo_is_labelled_synthetic_and_the_centre_bias_gains_nothing():

@@ -93,7 +93,7 @@ def test_points_between_thousands_with_no_comma_to_show_it(study):
 def test_a_picture_that_starts_after_the_sound(study):
     with av.open(str(study.path("videos/clip01.mp4")), "w") as container:
         video, audio = container.add_stream("mpeg4", 25), container.add_stream("aac", 8000, layout="mono")
-        video.width, video.height = 320, 180
+        video.codec_context.width, video.codec_context.height = 320, 180
         silence = av.AudioFrame.from_ndarray(np.zeros((1, 24000), np.float32), "fltp", "mono")
         silence.sample_rate, silence.pts = 8000, 0
         container.mux([*audio.encode(silence), *audio.encode()])

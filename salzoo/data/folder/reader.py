@@ -25,9 +25,9 @@ from salzoo.data.probe import VideoInfo, probe
 __all__ = ["FolderFile", "read_folder", "read_listing"]
 
 
-def read_folder(path: Path, *, settings: Path | None = None, partial: bool = False) -> Dataset:
+def read_folder(path: str | Path, *, settings: Path | None = None, partial: bool = False) -> Dataset:
     """A study in a folder, named as the folder is. `settings` stands in for its `dataset.yaml`."""
-    path = path.absolute()
+    path = Path(path).absolute()
     return read_listing(path.name, list_folder(path), settings or path / "dataset.yaml", partial=partial)
 
 
