@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from salzoo.core.errors import SalzooError
+from salzoo.core.files import atomic
 from salzoo.core.home import home
 from salzoo.core.specs import NAME_PATTERN, ModelSpec
 
@@ -64,3 +65,9 @@ def read_record(folder: Path) -> TunedRecord:
     if record.format > FORMAT:
         raise SalzooError(f"{folder} is in format {record.format}, from a newer salzoo. Upgrade to open it.")
     return record
+
+
+def write_record(folder: Path, record: TunedRecord) -> None:
+    """This makes the model visible, so it comes last."""
+    with atomic(folder / RECORD_FILE) as scratch:
+        scratch.write_bytes(msgspec.json.format(msgspec.json.encode(record), indent=2) + b"\n")

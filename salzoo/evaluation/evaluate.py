@@ -77,9 +77,9 @@ def run(request: Request, slurm: Slurm | None = None) -> list[Result]:
     baselines = split_baselines(plan.study)
     require_expected(plan.study, baselines)
     if pending := [task for task in plan.tasks if plan.missing(task)]:
+        for task in pending:  # first, so that the models reuse the memory
+            video_baselines(plan.study, baselines, task.clip)
         if slurm:
-            for task in pending:
-                video_baselines(plan.study, baselines, task.clip)
             submit(plan, pending, slurm)
         else:
             from salzoo.evaluation.worker import work

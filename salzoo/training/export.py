@@ -10,7 +10,6 @@ from salzoo.core.errors import SalzooError
 from salzoo.core.files import atomic
 from salzoo.core.specs import ModelSpec
 from salzoo.models.choice import TUNED_ROLE, look_up
-from salzoo.training.store import write_record
 
 CARD_FILE = "README.md"
 _HUB_LICENCES = ("mit", "apache-2.0", "bsd-2-clause", "bsd-3-clause", "cc-by-4.0", "cc-by-nc-4.0", "cc-by-nc-sa-4.0")
@@ -27,7 +26,7 @@ def export_model(label: str | Path, folder: str | Path) -> Path:
         shutil.copyfile(choice.files[TUNED_ROLE], scratch)
     with atomic(target / CARD_FILE) as scratch:
         scratch.write_text(model_card(choice.spec, choice.record), encoding="utf-8")
-    write_record(target, choice.record)
+    tuned.write_record(target, choice.record)
     return target
 
 

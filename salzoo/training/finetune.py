@@ -11,7 +11,7 @@ from salzoo.core.errors import SalzooError, require_known
 from salzoo.core.files import digest
 from salzoo.core.home import home
 from salzoo.core.progress import notify
-from salzoo.core.tuned import FORMAT, TunedRecord
+from salzoo.core.tuned import FORMAT, TunedRecord, write_record
 from salzoo.data.dataset import video_names
 from salzoo.data.probe import content_digest
 from salzoo.evaluation.plan import video_of
@@ -89,7 +89,7 @@ def finetune(model: str | Path, dataset: str | Path, name: str, **options: Unpac
             seen=_seen(start, selection),
             recipe=recipe,
         )
-        store.write_record(folder, record)
+        write_record(folder, record)
         shutil.rmtree(checkpoints, ignore_errors=True)
     return record
 

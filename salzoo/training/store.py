@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import msgspec
 import torch
 from filelock import Timeout
 from safetensors.torch import save
@@ -44,9 +43,3 @@ def write_weights(folder: Path, network: nn.Module, centerbias: Grid) -> str:
     with atomic(folder / tuned.WEIGHTS_FILE) as scratch:
         scratch.write_bytes(save({key: tensor.cpu().contiguous().clone() for key, tensor in state.items()}))
     return sha256(folder / tuned.WEIGHTS_FILE)
-
-
-def write_record(folder: Path, record: tuned.TunedRecord) -> None:
-    """This makes the model visible, so it comes last."""
-    with atomic(folder / tuned.RECORD_FILE) as scratch:
-        scratch.write_bytes(msgspec.json.format(msgspec.json.encode(record), indent=2) + b"\n")

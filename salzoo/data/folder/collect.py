@@ -52,6 +52,7 @@ class Collector:
                 self._n_rows += len(batch[wanted[0]])
                 limits.enforce(self._n_rows, limits.MAX_GAZE_ROWS, "Gaze rows")
                 self._add(source, origin, batch, roles, self._numbers(batch, roles, keep))
+        pa.default_memory_pool().release_unused()  # nothing after the reading could use it
 
     def subject_names(self) -> NDArray[np.str_]:
         """By number. One person under two spellings would be scored on their own gaze."""

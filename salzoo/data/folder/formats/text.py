@@ -19,7 +19,7 @@ from salzoo.data.folder.settings import Settings
 
 _SEPARATORS = "\t;,| "
 _HEAD_LINES = 100
-_BLOCK_CHARACTERS = 2**24
+_BLOCK_CHARACTERS = 2**21
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
 
 
