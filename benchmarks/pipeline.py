@@ -9,7 +9,6 @@ import os
 import sys
 import time
 
-import torch
 from common import scratch_home
 
 import salzoo
@@ -17,6 +16,8 @@ from salzoo.evaluation.plan import Plan
 from salzoo.evaluation.recording import _scorer
 from salzoo.evaluation.request import Request
 from salzoo.scoring.density import Density, pixels
+
+import torch  # isort: skip  (after salzoo, as in the command)
 
 MODEL, VIDEOS = "tinyhd:m-quarter", ("Cactus", "Kimono", "ParkScene", "Simo")
 """All 1080p."""

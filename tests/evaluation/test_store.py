@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ import torch
 import salzoo
 from kit import BRIGHTNESS, Net, write_study
 from salzoo.evaluation import records
-from support import cli
+from support import cli, run
 
 CLIPS = ["clip0", "clip1", "clip2"]
 
@@ -142,6 +143,14 @@ def test_two_runs_of_one_command_share_the_videos(net):
     outputs = [json.loads(process.communicate(timeout=60)[0]) for process in (first, second)]
     assert outputs[0] == outputs[1]
     assert net.log.read_text().split() == CLIPS
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="GNU OpenMP")
+@pytest.mark.parametrize(("own", "spins"), [({}, "1000"), ({"OMP_WAIT_POLICY": "passive"}, "0")])
+def test_idle_threads_give_way_to_a_second_run(own, spins):
+    environment = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    done = run([sys.executable, "-c", "import salzoo, torch"], env=environment | own | {"OMP_DISPLAY_ENV": "verbose"})
+    assert f"GOMP_SPINCOUNT = '{spins}'" in done.stderr
 
 
 def test_results_of_format_1_still_open(salzoo_home):
