@@ -125,7 +125,7 @@ def _newest(repo: str, stored: Listing | None) -> Listing:
     if stored and stored.revision == revision:
         return stored
     entries = api.list_repo_tree(repo, recursive=True, revision=revision, repo_type="dataset")
-    return Listing(revision, {e.path: (e.size, e.blob_id) for e in entries if isinstance(e, hub.RepoFile)})
+    return Listing(revision, {e.path: (e.size, e.blob_id) for e in entries if isinstance(e, hub.hf_api.RepoFile)})
 
 
 def _cached_listing(repo: str) -> Listing | None:
