@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import gc
 import re
 import shutil
 import sys
@@ -80,6 +81,13 @@ def reuse_freed_memory() -> None:
         trim_threshold, mmap_threshold = -1, -3
         mallopt(mmap_threshold, 1 << 30)
         mallopt(trim_threshold, (1 << 31) - 1)
+
+
+def release_dropped_models() -> None:
+    """Their faster layers refer to themselves, so they outlive their last use until Python looks for cycles."""
+    gc.collect()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _has_gpu_driver() -> bool:

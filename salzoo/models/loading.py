@@ -13,6 +13,9 @@ from salzoo.models.precision import decide, with_precision
 from salzoo.models.predictor import Predictor, construct
 from salzoo.models.running import Model
 
+_LARGE_BYTES = 20e6
+"""Of weights. Smaller models load faster than garbage is collected."""
+
 
 def load_model(
     model: str | Path, *, weights: Weights = None, device: str | None = None, precision: str = "auto"
@@ -37,6 +40,8 @@ def load_models(choices: Sequence[Choice], device: str, precision: str) -> list[
 def build(choice: Choice, device: str, members: tuple[Model, ...] = ()) -> Model:
     """The frozen network as its plugin wrote it, in float32 and with none of the host's speed-ups."""
     hardware.require_device(device)
+    if sum(path.stat().st_size for path in choice.files.values()) > _LARGE_BYTES:
+        hardware.release_dropped_models()
     network, centerbias = construct(choice.spec), None
     try:
         if choice.record:

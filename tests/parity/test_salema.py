@@ -1,7 +1,11 @@
+import gc
+import weakref
+
 import pytest
 
 import harness
 import salzoo
+from checkpoints import checkpoint
 from checkpoints_heavy import salema_checkpoint
 from salzoo_salema.model import SalEma
 
@@ -17,3 +21,12 @@ def test_matches_the_authors_on_seeded_weights(frames, prefix, seeded_video, tmp
 def test_refuses_a_weight_that_gives_no_average(alpha):
     with pytest.raises(salzoo.SalzooError, match="alpha must be"):
         SalEma(alpha)
+
+
+def test_a_dropped_model_is_freed_before_a_large_one_is_loaded(tmp_path, request):
+    weights = checkpoint(tmp_path, "salema")
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    layer = weakref.ref(salzoo.load_model("salema", weights=weights, precision="fp32").network.encoder[0])
+    salzoo.load_model("salema", weights=weights, precision="fp32")
+    assert layer() is None
