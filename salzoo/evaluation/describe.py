@@ -49,6 +49,7 @@ def manifests(plan: Plan, baselines: Baselines) -> list[Manifest]:
             protocol_version=plan.study.protocol.version,
             metrics=plan.request.metrics,
             gold_model=plan.gold_label,
+            gold_entry=next((_model_entry(plan, c) for c in plan.choices if c.label == plan.gold_label), None),
             baselines=baselines,
             videos=tuple(video_entry(choice, task) for task in plan.tasks),
         )

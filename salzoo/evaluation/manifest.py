@@ -81,6 +81,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     gold_model: str | None
     baselines: Baselines
     videos: tuple[VideoEntry, ...]
+    gold_entry: ModelEntry | None = None
+    """The gold model, as it was when it ran."""
 
 
 class _Versioned(msgspec.Struct):

@@ -1,5 +1,6 @@
 """Reads the results in the store, and tells which of them no longer describe the files on disk."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from salzoo.core.errors import SalzooError, some
 from salzoo.data.dataset import Dataset
 from salzoo.data.opening import dataset_name, load_dataset, registered
 from salzoo.data.probe import content_digest
-from salzoo.evaluation.manifest import Manifest, read_manifests
+from salzoo.evaluation.manifest import Manifest, ModelEntry, VideoEntry, read_manifests
 from salzoo.evaluation.result import Result
 from salzoo.evaluation.study import Study
 from salzoo.models.choice import choose
@@ -30,7 +31,7 @@ def stored_results(dataset: str | Path) -> list[Result]:
             source = manifest.dataset.data, find_protocol(manifest.protocol).convention
             if source not in datasets:
                 datasets[source] = dataset_at_hand(manifest)
-            changed = _data_change(manifest, datasets[source]) or _model_change(manifest)
+            changed = _data_change(manifest, datasets[source]) or _models_change(manifest)
             results.append(replace(result, outdated=changed))
     return results
 
@@ -76,13 +77,19 @@ def _digest(path: Path) -> str | None:
     return None
 
 
-def _model_change(manifest: Manifest) -> str | None:
+def _models_change(manifest: Manifest) -> str | None:
+    if manifest.gold_entry and _model_change(manifest.gold_entry, ()):
+        return "its gold model has changed"
+    return _model_change(manifest.model, manifest.videos)
+
+
+def _model_change(model: ModelEntry, videos: Sequence[VideoEntry]) -> str | None:
     with suppress(SalzooError):
-        (choice,) = choose([manifest.model.name], manifest.model.weights, download=False)
-        if choice.checksums != manifest.model.sha256:
+        (choice,) = choose([model.name], model.weights, download=False)
+        if choice.checksums != model.sha256:
             return "its weights have changed"
-        if choice.own_identity != manifest.model.identity:
+        if choice.own_identity != model.identity:
             return "its plugin, or a library under that, has changed"
-        if choice.maps and any(_digest(find_maps(choice.maps, v.name)) != v.maps_digest for v in manifest.videos):
+        if choice.maps and any(_digest(find_maps(choice.maps, v.name)) != v.maps_digest for v in videos):
             return "its maps have changed"
     return None

@@ -68,6 +68,13 @@ def test_a_change_in_place_misses_and_outdates(net, tmp_path, what):
     assert [result.outdated for result in salzoo.stored_results(net.study)] == [None]
 
 
+def test_a_changed_gold_model_outdates_the_results_that_rest_on_it(net):
+    salzoo.evaluate("uniform", net.study, protocol="saltempto", gold_model="net", weights=net.weights)
+    assert salzoo.stored_results(net.study)[0].outdated is None
+    torch.save({"power": torch.tensor(3.0)}, net.weights)
+    assert "gold model" in salzoo.stored_results(net.study)[0].outdated
+
+
 def test_a_video_replaced_during_a_run_is_not_stored_as_the_old_one(net, tmp_path):
     video, process = net.study / "videos/clip1.mkv", net.start("clip0")
     original = video.read_bytes()
