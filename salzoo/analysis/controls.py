@@ -96,9 +96,10 @@ def _ceiling(result: Result, records: Mapping[str, str]) -> Floats:
 
 def _by_weights(group: Group) -> dict[object, Result]:
     """Under a key that means the same model on any dataset. Models that it cannot tell apart are left out."""
-    keys = [(r.title, *sorted(r.manifest.model.sha256.items())) for r in group.results.values()]
+    results = [result for result in group.results.values() if not result.manifest.model.static]
+    keys = [(r.title, *sorted(r.manifest.model.sha256.items())) for r in results]
     repeats = Counter(keys)
-    return {key: result for key, result in zip(keys, group.results.values(), strict=True) if repeats[key] == 1}
+    return {key: result for key, result in zip(keys, results, strict=True) if repeats[key] == 1}
 
 
 def _spearman(first: Sequence[Floats], second: Sequence[Floats]) -> Score:

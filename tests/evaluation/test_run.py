@@ -133,3 +133,12 @@ def test_marks(study, install):
     install("net", fields="future=2, trained_on=('study',)")
     table = str(salzoo.evaluate("net", study))
     assert all(text in table for text in ("net †‡", "† was trained on", "‡ sees future frames"))
+
+
+def test_a_static_control_is_no_further_model_in_the_rankings_agreement(study, tmp_path):
+    studies = study, write_study(tmp_path / "other", seed=1)
+    for folder in studies:
+        salzoo.evaluate(["itti-motion", "uniform"], folder, metrics=["ig"])
+        salzoo.evaluate("itti-motion", folder, metrics=["ig"], static=True)
+    (agreement,) = salzoo.analyze(studies, decode=False).agreements
+    assert sorted(agreement.models) == ["itti-motion", "uniform"]
