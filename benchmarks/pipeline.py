@@ -13,7 +13,7 @@ from common import scratch_home
 
 import salzoo
 from salzoo.evaluation.plan import Request, make_plan
-from salzoo.evaluation.score import _scorer
+from salzoo.evaluation.score import video_scorer
 from salzoo.results.manifest import RunOptions
 from salzoo.scoring.density import Density
 from salzoo.scoring.scorer import DeviceGaze
@@ -35,7 +35,7 @@ def stages(plan, model):
         video.read = lambda frames, resize, small=small: (small[frame] for frame in sorted(frames))
         densities = list(model.predict(video, task.frames))
         clock.append(time.process_time())
-        scorer = _scorer(plan, task, plan.metrics)
+        scorer = video_scorer(plan, task, plan.metrics)
         gaze = DeviceGaze(task.clip.gaze, scorer.device)
         for start in range(0, len(densities), scorer.batch_size):
             rows = slice(start, start + scorer.batch_size)

@@ -5,14 +5,15 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from salzoo.scoring.density import Density, Tiles, padded_length
+from salzoo.scoring.density import Density, Tiles
 
 Pixels = tuple[Tensor, Tensor]
 """The columns and the rows of some pixels."""
 
-_TILE = 8
+_TILE, _LARGE_TILE, _LARGE_PICTURE = 8, 16, 1 << 20
+"""The side of a tile, and that in a picture of more than so many pixels."""
 _JUDD_SAUC_LEVELS = 10
-_PAIRS_AT_ONCE = {"cpu": 1 << 13}
+_PIXELS_AT_ONCE = {"cpu": 1 << 19}
 
 
 class Auc:
@@ -24,18 +25,17 @@ class Auc:
     """
 
     def __init__(self, width: int, height: int, shuffled: Pixels | None, device: torch.device) -> None:
-        rows, columns = padded_length(height), padded_length(width)
-        counts = torch.zeros(1 if shuffled is None else 2, rows, columns)
-        counts[0, :height, :width] = 1
+        self._tile = size = _LARGE_TILE if width * height > _LARGE_PICTURE else _TILE
+        self._shape = rows, columns = -(-height // size), -(-width // size)
+        down, across = (torch.arange(n * size).view(n, size) < side for n, side in ((rows, height), (columns, width)))
+        counts = torch.zeros(1 if shuffled is None else 2, rows, columns, size, size)
+        torch.mul(down[:, None, :, None].float(), across[:, None].float(), out=counts[0])
         if shuffled is not None:
-            counts[1] = torch.bincount(shuffled[1] * columns + shuffled[0], minlength=rows * columns).view(
-                rows, columns
-            )
-        self._shape = -(-height // _TILE), -(-width // _TILE)
-        tiled = counts.view(len(counts), -1, _TILE, columns // _TILE, _TILE).transpose(2, 3)
-        tiled = tiled[:, : self._shape[0], : self._shape[1]].reshape(len(counts), -1, _TILE * _TILE)
-        shares = tiled.sum(2, dtype=torch.float64)
-        self._counts, self._tile_counts, self._totals = (own.to(device) for own in (tiled, shares, shares.sum(1)))
+            x, y = shuffled
+            counts[1].index_put_((y // size, x // size, y % size, x % size), torch.ones(()), accumulate=True)
+        self._counts = counts.view(len(counts), -1, size * size).to(device)
+        self._tile_counts = self._counts.sum(2).double()
+        self._totals = self._tile_counts.sum(1)
 
     def __call__(self, density: Density, x: Tensor, y: Tensor, valid: Tensor) -> dict[str, Tensor]:
         """Score each frame's density at frames × points of gaze pixels, of which only the `valid` count."""
@@ -57,7 +57,8 @@ class Auc:
         values = rising(values, each)
         levels = _distinct(values, valid)
         lowest, highest = (
-            own[:, : self._shape[0], : self._shape[1]].reshape(frames, -1) for own in density.bounds(_TILE)
+            own[:, : self._shape[0], : self._shape[1]].contiguous().view(frames, -1)
+            for own in density.bounds(self._tile)
         )
         first = torch.searchsorted(levels, rising(lowest, each))
         end = torch.searchsorted(levels, rising(highest, each), right=True)
@@ -67,15 +68,15 @@ class Auc:
         below = whole.view(-1, frames, points + 1).cumsum(2).flatten(1)
         crossed = torch.repeat_interleave(crossings)
         level = torch.arange(len(crossed), device=end.device) - (crossings.cumsum(0) - end).index_select(0, crossed)
-        step = _PAIRS_AT_ONCE.get(values.device.type, 1 << 21)
+        step = _PIXELS_AT_ONCE.get(values.device.type, 1 << 27) // self._tile**2
         for place, own in zip(crossed.split(step), level.split(step), strict=True):
             frame, tile = place // lowest.shape[1], place % lowest.shape[1]
             pixels = rising(
-                density.on(Tiles(_TILE, frame, tile // self._shape[1], tile % self._shape[1])), frame[:, None]
+                density.on(Tiles(self._tile, frame, tile // self._shape[1], tile % self._shape[1])), frame[:, None]
             )
             above = pixels.sub_(levels.take(own - frame)[:, None]).sign_()
             surplus = self._counts.index_select(1, tile).mul_(above).sum(2)
-            below.scatter_add_(1, own.expand(len(below), -1), (self._tile_counts[:, tile] - surplus) / 2)
+            below.scatter_add_(1, own.expand(len(below), -1), (self._tile_counts.index_select(1, tile) - surplus) / 2)
         place = torch.searchsorted(levels, values.contiguous()).expand(len(below), -1, -1)
         return below.view(-1, frames, points + 1).gather(2, place) / self._totals[:, None, None]
 

@@ -5,6 +5,7 @@ a separable linear function of its grid, so most of what the metrics need is com
 """
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -101,42 +102,45 @@ class Density:
 
     def on(self, tiles: Tiles) -> Tensor:
         """Tiles × pixels: the density on each tile, row by row. A plateau stays exactly flat, so ties stay ties."""
-        per_row, rows = self._widened.shape[-1] // tiles.size, self.grid.shape[1]
-        first = (tiles.frame * (2 * rows * per_row) + tiles.column).int()
-        taps, weights = (part.view(-1, 2 * tiles.size) for part in (self._down.taps, self._down.weights))
-        index = torch.add(first[:, None], taps.index_select(0, tiles.row), alpha=per_row)
-        weights = weights.index_select(0, tiles.row)
-        return _bags(self._widened.view(-1, tiles.size), index, weights).view(len(tiles), -1)
+        frames, rows, _ = self.grid.shape
+        per_strip = LARGEST_TILE // tiles.size
+        column, frame = tiles.column.int(), tiles.frame.int()
+        first = (column // per_strip * frames + frame) * (rows * per_strip) + column % per_strip
+        taps, weights = (own.view(-1, _TAPS * tiles.size) for own in (self._down.taps, self._down.weights))
+        index = torch.add(first[:, None], taps.index_select(0, tiles.row), alpha=per_strip)
+        return _bags(self._strips.view(-1, tiles.size), index, weights.index_select(0, tiles.row)).view(len(tiles), -1)
 
     def bounds(self, size: int) -> tuple[Tensor, Tensor]:
         """Frames × rows × columns of tiles: a value that no pixel of a tile is below, and one that none is above."""
         frames, rows, _ = self.grid.shape
-        runs = self._columns.view(-1, size, frames, rows)
-        extremes = torch.stack([runs.amin(1), -runs.amax(1)]).permute(3, 0, 2, 1).reshape(rows, -1)
-        lowest = _interpolate(extremes, self._down).view(-1, size, 2, frames, len(runs)).amin(1).permute(1, 2, 0, 3)
-        return lowest[0] * (1 - _ROUNDING), lowest[1] * -(1 + _ROUNDING)
+        runs = self._columns.view(-1, size, frames * rows)
+
+        def extreme(of: Callable[[Tensor, int], Tensor]) -> Tensor:
+            tall = _bags(of(runs, 1).view(-1, rows).T, self._down.taps, self._down.weights)
+            return of(tall.view(-1, size, len(runs), frames), 1).permute(2, 0, 1)
+
+        return extreme(torch.amin) * (1 - _ROUNDING), extreme(torch.amax) * (1 + _ROUNDING)
 
     def full(self) -> Tensor:
         """Frames × height × width: the density at every pixel."""
         frames, rows, _ = self.grid.shape
-        first = torch.arange(0, frames * 2 * rows, 2 * rows, dtype=torch.int32, device=self.grid.device)
+        first = torch.arange(0, frames * rows, rows, dtype=torch.int32, device=self.grid.device)
         index, weights = first[:, None, None] + self._down.taps, self._down.weights.repeat(frames, 1)
-        padded = _bags(self._widened.flatten(0, 2), index, weights).view(frames, -1, self._widened.shape[-1])
+        padded = _bags(self._strips.transpose(0, 1).flatten(1), index, weights).view(frames, -1, len(self._columns))
         return padded[:, : self.height, : self.width]
 
     @cached_property
     def _columns(self) -> Tensor:
         """Padded width × (frames × rows): the grid resized across."""
-        return _interpolate(self.grid.flatten(0, 1).T, self._across)
+        return _bags(self.grid.flatten(0, 1).T, self._across.taps, self._across.weights)
 
     @cached_property
-    def _widened(self) -> Tensor:
-        """Frames × 2 × rows × padded width: the grid resized across, and each row's difference to the next."""
-        frames, rows, _ = self.grid.shape
-        wide = self._columns.T.contiguous().view(frames, rows, -1)
-        return torch.cat([wide, wide.diff(dim=1), torch.zeros_like(wide[:, :1])], 1).view(frames, 2, rows, -1)
+    def _strips(self) -> Tensor:
+        """The same as strips × (frames × rows) × a tile's width. It transposes faster so than as a whole."""
+        return self._columns.unflatten(0, (-1, LARGEST_TILE)).mT.contiguous()
 
 
+_TAPS = 3
 _ROUNDING = 1e-6
 _FLAT_VARIANCE = 1e-12
 """Below this, a density differs from uniform only by float32's rounding."""
@@ -184,9 +188,9 @@ class _Axis:
 
     cells: int
     taps: Tensor
-    """For each pixel of the padded axis, the places of its lower cell and of that cell's difference to the next."""
+    """For each pixel of the padded axis: the farther of its two cells, the nearer, and the nearer again."""
     weights: Tensor
-    """Their weights: 1, and the pixel's fraction f."""
+    """Their weights: f, −f and 1. As f is at most a half, equal cells give their own value, to the last bit."""
     share: Tensor
     """How much each cell adds to the mean over pixels."""
     blend: Tensor
@@ -195,9 +199,9 @@ class _Axis:
     def onto_cells(self, values: Tensor) -> Tensor:
         """Share out values that lie on the pixels of the last axis among the cells: the transpose of interpolating."""
         n = values.shape[-1]
-        low, upper = self.taps[:n, 0], values * self.weights[:n, 1]
-        cells = values.new_zeros(*values.shape[:-1], self.cells + 1)
-        return cells.index_add_(-1, low, values - upper).index_add_(-1, low + 1, upper)[..., :-1]
+        far, near, part = self.taps[:n, 0].long(), self.taps[:n, 1].long(), values * self.weights[:n, 0]
+        cells = values.new_zeros(*values.shape[:-1], self.cells)
+        return cells.scatter_add_(-1, near.expand_as(part), values - part).scatter_add_(-1, far.expand_as(part), part)
 
 
 def _taps(pixel: Tensor, cells: int, pixels: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -214,7 +218,9 @@ def _axis(cells: int, pixels: int, device: torch.device) -> _Axis:
     part = fraction[:pixels].double()
     share = low[:pixels].bincount(1 - part, cells) + high[:pixels].bincount(part, cells)
     blend = low[:pixels].bincount(part * (1 - part), cells)[:-1]
-    taps, weights = torch.stack([low, low + cells], 1).int(), torch.stack([torch.ones_like(fraction), fraction], 1)
+    near, far = low.where(fraction <= 0.5, high), high.where(fraction <= 0.5, low)
+    f = fraction.minimum(1 - fraction)
+    taps, weights = torch.stack([far, near, near], 1).int(), torch.stack([f, -f, torch.ones_like(f)], 1)
     return _Axis(cells, *(own.to(device) for own in (taps, weights, share / pixels, blend / pixels)))
 
 
@@ -223,12 +229,7 @@ def _weighted(values: Tensor, down: Tensor, across: Tensor) -> Tensor:
     return (values @ across.float()).double() @ down
 
 
-def _interpolate(rows: Tensor, axis: _Axis) -> Tensor:
-    """Resize along the first axis."""
-    rows = rows.contiguous()
-    return _bags(torch.cat([rows, rows.diff(dim=0), torch.zeros_like(rows[:1])]), axis.taps, axis.weights)
-
-
 def _bags(table: Tensor, index: Tensor, weights: Tensor) -> Tensor:
-    """Weighted sums of pairs of a table's rows, which torch writes in one pass."""
-    return functional.embedding_bag(index.view(-1, 2), table, per_sample_weights=weights.view(-1, 2), mode="sum")
+    """Weighted sums of a table's rows, `_TAPS` at a time, which torch writes in one pass."""
+    weights = weights.view(-1, _TAPS)
+    return functional.embedding_bag(index.view(-1, _TAPS), table.contiguous(), per_sample_weights=weights, mode="sum")

@@ -67,7 +67,7 @@ class EmpiricalMaps:
     def kld(self, density: Tensor, values: Tensor) -> Tensor:
         """For each tile, its part of the density's KLD from these maps, in nats, regularised as MIT/Tuebingen does."""
         ratio = torch.addcdiv(self._epsilon, values, density + _EPSILON * self.n_pixels)
-        return torch.linalg.vecdot(ratio.log_(), values)  # type: ignore[no-any-return]
+        return ratio.log_().mul_(values).sum(1)
 
     def means(self, density: Callable[[Tiles], Tensor], *terms: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
         """Terms × frames: the mean over each frame's pixels of `sim`, `kld` or both, for a density given by tile."""
