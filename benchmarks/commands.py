@@ -1,6 +1,6 @@
 """Times every command on a small and a large study, from the shell and from Python.
 
-    python benchmarks/commands.py
+    python benchmarks/commands.py [small] [large]
 
 Each column starts from an empty store. The shell's times include starting Python and importing; Python's do not.
 """
@@ -8,6 +8,7 @@ Each column starts from an empty store. The shell's times include starting Pytho
 import contextlib
 import io
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -32,9 +33,17 @@ COMMANDS = {
     "analyze": (f"analyze {STUDY}", lambda: salzoo.analyze(STUDY)),
     "analyze, again": (f"analyze {STUDY}", lambda: salzoo.analyze(STUDY)),
     "report": (f"report {STUDY} -o site", lambda: salzoo.write_report(STUDY, "site")),
+    "figure": (f"figure itti-motion {STUDY} -o a.pdf", lambda: salzoo.figure("itti-motion", STUDY, "a.pdf")),
+    "results list": (f"results list {STUDY}", lambda: str(salzoo.list_results(STUDY))),
+    "results export": (f"results export {STUDY} -o r.zip", lambda: salzoo.export_results(STUDY, "r.zip")),
+    "results import": ("results import r.zip", lambda: salzoo.import_results("r.zip")),
     "predict, npz": (f"predict itti-motion {CLIP} -o a.npz", lambda: salzoo.predict("itti-motion", CLIP, "a.npz")),
     "predict, mp4": (f"predict itti-motion {CLIP} -o a.mp4", lambda: salzoo.predict("itti-motion", CLIP, "a.mp4")),
     "predict, png": (f"predict itti-motion {CLIP} -o a", lambda: salzoo.predict("itti-motion", CLIP, "a")),
+    "predict, grey-mp4": (
+        f"predict itti-motion {CLIP} -o grey --format grey-mp4",
+        lambda: salzoo.predict("itti-motion", CLIP, "grey", format="grey-mp4"),
+    ),
     "check MODEL": ("check itti-motion", lambda: salzoo.check_model("itti-motion")),
     "check DATASET": (f"check {STUDY}", lambda: salzoo.check_dataset(STUDY)),
     "finetune": (
@@ -43,6 +52,7 @@ COMMANDS = {
     ),
     "export": ("export readout:t -o t", lambda: salzoo.export_model("readout:t", "t")),
     "new-plugin": ("new-plugin mine", lambda: salzoo.new_plugin("mine")),
+    "doctor": ("doctor", salzoo.doctor),
     "cache": ("cache", salzoo.cache_usage),
 }
 
@@ -64,9 +74,9 @@ def main():
     for name in dir(salzoo):
         getattr(salzoo, name)
     columns = {}
-    for size, shape in STUDIES.items():
+    for size in sys.argv[1:] or STUDIES:
         with scratch_home() as folder:
-            write_study(folder / "study", *shape)
+            write_study(folder / "study", *STUDIES[size])
             for way, timer in (("shell", from_shell), ("Python", from_python)):
                 (folder / way).mkdir()
                 with contextlib.chdir(folder / way):

@@ -3,6 +3,7 @@
 python benchmarks/scale.py baselines [TIMES]   centre bias and gold standard, at TIMES SalTempto's size
 python benchmarks/scale.py memory              peak memory for clips of 1 and 10 minutes
 python benchmarks/scale.py run [TIMES]         a whole run with a light model, at TIMES SalTempto's size
+python benchmarks/scale.py clips [CLIPS]       a run on 3,000 short clips, and the commands that read it back
 """
 
 import resource
@@ -66,5 +67,14 @@ def run(times=1):
             print(f"{label}: {seconds:.1f} s, {peak:.0f} MB", flush=True)
 
 
+def clips(count=3000):
+    """Each clip has 30 small frames, and a file of its own."""
+    with scratch_home() as folder:
+        study = write_study(folder / "study", count, 30, 64, 36, subjects=8)
+        for words in ("run uniform", "run uniform", "leaderboard"):
+            seconds, peak = measure(*words.split(), study)
+            print(f"{words}: {seconds:.1f} s, {peak:.0f} MB", flush=True)
+
+
 if __name__ == "__main__":
-    {"baselines": baselines, "memory": memory, "run": run}[sys.argv[1]](*map(int, sys.argv[2:]))
+    {"baselines": baselines, "memory": memory, "run": run, "clips": clips}[sys.argv[1]](*map(int, sys.argv[2:]))

@@ -137,7 +137,7 @@ class Density:
     @cached_property
     def _strips(self) -> Tensor:
         """The same as strips × (frames × rows) × a tile's width. It transposes faster so than as a whole."""
-        return self._columns.unflatten(0, (-1, LARGEST_TILE)).mT.contiguous()
+        return torch.unflatten(self._columns, 0, (-1, LARGEST_TILE)).mT.contiguous()
 
 
 _TAPS = 3
