@@ -21,7 +21,8 @@ from salzoo.core.table import Table, printable, terminal_width
 from salzoo.download import fetch as files
 from salzoo.download.fetch import is_fetched, remember_folder, stored_folder, unpacked
 from salzoo.models import tuned
-from salzoo.models.resolve import ResolvedModel, look_up, resolve
+from salzoo.models.kinds import ResolvedModel
+from salzoo.models.resolve import look_up, resolve
 from salzoo.models.tuned import TunedRecord, read_record, tuned_folders, tuned_spec
 from salzoo.scoring.protocols import METRICS, PROTOCOLS
 

@@ -18,8 +18,10 @@ from salzoo.core.table import Table
 from salzoo.data.decode import Frame
 from salzoo.data.video import Grid, Video, moving_target, target_path
 from salzoo.models.device import pick_device
+from salzoo.models.kinds import MapsFolder, ObjectModel, ScriptModel, TunedModel
 from salzoo.models.load import build_as_written, load_models
-from salzoo.models.resolve import MapsFolder, ModelLike, ObjectModel, ScriptModel, TunedModel, Weights, resolve
+from salzoo.models.options import Weights
+from salzoo.models.resolve import ModelLike, resolve
 from salzoo.models.run import Model
 
 _HEIGHT, _WIDTH = 90, 160

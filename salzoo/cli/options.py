@@ -121,7 +121,7 @@ def weights_by_role(given: list[str] | None) -> dict[str, str]:
 
 def variants(given: list[str] | None) -> list[dict[str, Any]]:
     """From repeated `--option KEY=VALUE`, every combination of each key's values."""
-    from salzoo.models.resolve import read_option
+    from salzoo.models.options import read_option
 
     values: dict[str, list[Any]] = {}
     for text in given or ():

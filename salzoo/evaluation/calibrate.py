@@ -12,7 +12,7 @@ from salzoo.core.errors import SalzooError
 from salzoo.core.files import digest, home, lock, read_json, write_json, written_since
 from salzoo.data.dataset import Clip
 from salzoo.evaluation.plan import Plan
-from salzoo.models.resolve import ObjectModel
+from salzoo.models.kinds import ObjectModel
 from salzoo.models.run import Model, predict_together
 from salzoo.results.identity import VideoIdentity
 from salzoo.scoring.calibration import GRID_WIDTH, Calibration, Calibrations, fit_calibration, to_grid

@@ -19,18 +19,9 @@ from salzoo.data.dataset import Dataset, DatasetLike, dataset_name, registered, 
 from salzoo.evaluation.baselines import require_expected, split_baselines, video_baselines, with_gold_model
 from salzoo.evaluation.plan import Plan, Request, Task, make_plan
 from salzoo.evaluation.slurm import Slurm, submit
-from salzoo.models.resolve import (
-    MAIN_ROLE,
-    GoldStandard,
-    MapsFolder,
-    ModelLike,
-    ObjectModel,
-    ResolvedModel,
-    Weights,
-    look_up,
-    plain_options,
-    weights_by_role,
-)
+from salzoo.models.kinds import GoldStandard, MapsFolder, ObjectModel, ResolvedModel
+from salzoo.models.options import MAIN_ROLE, Weights, plain_options, weights_by_role
+from salzoo.models.resolve import ModelLike, look_up
 from salzoo.results.identity import Identity
 from salzoo.results.manifest import Baselines, DatasetEntry, Manifest, ModelEntry, RunOptions, VideoEntry
 from salzoo.results.result import Result

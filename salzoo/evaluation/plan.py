@@ -14,19 +14,10 @@ from salzoo.core.files import digest
 from salzoo.data.dataset import TRAIN, Clip, Dataset, DatasetLike, load_dataset, with_video
 from salzoo.data.gaze import Ints
 from salzoo.models.device import ANY_NODE, Fast, device_type, pick_device
+from salzoo.models.kinds import GoldStandard, MapsFolder, ObjectModel, ResolvedModel
 from salzoo.models.precision import chosen_precisions, known_precision
 from salzoo.models.precomputed import find_maps, has_maps, is_quantised
-from salzoo.models.resolve import (
-    PREDICTION_VERSION,
-    GoldStandard,
-    MapsFolder,
-    ModelLike,
-    ObjectModel,
-    ResolvedModel,
-    look_up,
-    means_gold,
-    resolve,
-)
+from salzoo.models.resolve import PREDICTION_VERSION, ModelLike, look_up, means_gold, resolve
 from salzoo.results import format1
 from salzoo.results.identity import CalibrationIdentity, Identity, Scope, VideoIdentity
 from salzoo.results.manifest import Manifest, RunOptions

@@ -21,8 +21,8 @@ from salzoo.data.probe import VideoInfo, probe
 from salzoo.evaluation.calibrate import calibrations
 from salzoo.evaluation.plan import Plan, Task
 from salzoo.models.interface import DensityBatch
+from salzoo.models.kinds import ObjectModel
 from salzoo.models.load import load_models
-from salzoo.models.resolve import ObjectModel
 from salzoo.models.run import Model, predict_together
 from salzoo.results.identity import VideoIdentity
 from salzoo.results.store import THUMBNAIL_CELLS, Record

@@ -13,7 +13,7 @@ from salzoo.core.files import atomic
 from salzoo.data.probe import IMAGE_SUFFIXES
 from salzoo.export.inputs import Excerpt, Input
 from salzoo.export.receipts import Origin, deliver, read_receipts, require_ours, same_predictions
-from salzoo.models.resolve import ResolvedModel
+from salzoo.models.kinds import ResolvedModel
 
 GREY_VIDEO = "grey-mp4"
 FORMATS = ("npz", "png", "jpg", "mp4", GREY_VIDEO)

@@ -18,9 +18,11 @@ from salzoo.export.media import IMAGE_READINGS, Item, Search
 from salzoo.export.outputs import GREY_VIDEO, OVERLAYS, Destination, Output, scratch_for, spare_inputs, to_write
 from salzoo.export.receipts import Origin, discard, read_receipts
 from salzoo.models.device import device_type, pick_device
+from salzoo.models.kinds import MapsFolder, ResolvedModel
+from salzoo.models.options import Weights
 from salzoo.models.precision import PRECISIONS
 from salzoo.models.precomputed import find_maps
-from salzoo.models.resolve import PREDICTION_VERSION, MapsFolder, ModelLike, ResolvedModel, Weights, look_up, resolve
+from salzoo.models.resolve import PREDICTION_VERSION, ModelLike, look_up, resolve
 
 if TYPE_CHECKING:
     from salzoo.models.run import ModelSetup

@@ -24,19 +24,12 @@ from salzoo.models.checkpoints import held_digest, load_strictly, read_checkpoin
 from salzoo.models.contract import require_contract
 from salzoo.models.device import Fast, fast_precisions, pick_device, require_device
 from salzoo.models.interface import DensityBatch, Ensemble, Predictor
+from salzoo.models.kinds import TUNED_ROLE, ObjectModel, ResolvedModel, TunedModel
 from salzoo.models.objects import borrow
+from salzoo.models.options import Weights, option_text
 from salzoo.models.precision import decision_path, joined_precision, known_precision
 from salzoo.models.precomputed import open_maps
-from salzoo.models.resolve import (
-    TUNED_ROLE,
-    ModelLike,
-    ObjectModel,
-    ResolvedModel,
-    TunedModel,
-    Weights,
-    option_text,
-    resolve,
-)
+from salzoo.models.resolve import ModelLike, resolve
 from salzoo.models.run import DTYPES, Model
 
 MAX_SHIFT_BITS = 0.005

@@ -17,8 +17,8 @@ from salzoo.models.checkpoints import held_digest
 from salzoo.models.contents import Search, settings_digest
 from salzoo.models.contract import require_contract
 from salzoo.models.interface import OUTPUTS, Predictor, WindowModel
+from salzoo.models.kinds import ObjectModel
 from salzoo.models.preprocess import Method, Normalise, Resize
-from salzoo.models.resolve import ObjectModel
 from salzoo.models.run import Model
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 from salzoo.core.errors import SalzooError, unknown
 from salzoo.core.files import digest, home, read_json
 from salzoo.models.device import HARDWARE, Fast, device_type, fast_precisions
-from salzoo.models.resolve import PREDICTION_VERSION, GoldStandard, MapsFolder, ObjectModel, ResolvedModel
+from salzoo.models.kinds import GoldStandard, MapsFolder, ObjectModel, ResolvedModel
+from salzoo.models.resolve import PREDICTION_VERSION
 
 PRECISIONS = ("auto", "fp32", "bf16", "fp16")
 

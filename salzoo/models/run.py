@@ -18,7 +18,7 @@ from salzoo.data.shared_decode import Resize
 from salzoo.data.video import Grid, Video
 from salzoo.models.checkpoints import held_digest
 from salzoo.models.interface import DensityBatch, Ensemble, Predictor
-from salzoo.models.resolve import ObjectModel, ResolvedModel
+from salzoo.models.kinds import ObjectModel, ResolvedModel
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 STATIC_REACH = 64

@@ -25,9 +25,10 @@ from salzoo.core.files import digest, home, read_json, remembered, write_json
 from salzoo.data.video import Video, moving_target
 from salzoo.models.checkpoints import tensors_digest
 from salzoo.models.contents import Array, Contents, Search, arrays_of, settings_digest
+from salzoo.models.fingerprint import Fingerprint, Reads
 from salzoo.models.interface import Ensemble, Predictor, WindowModel
+from salzoo.models.kinds import ResolvedModel, ScriptModel
 from salzoo.models.load import load_network
-from salzoo.models.resolve import Fingerprint, Reads, ResolvedModel, ScriptModel
 from salzoo.models.run import Model
 
 _SAME_PREDICTION = 1e-3

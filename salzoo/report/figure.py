@@ -21,8 +21,10 @@ from salzoo.data.video import Grid
 from salzoo.evaluation.score import thumbnail_shape
 from salzoo.export.inputs import frame_numbers
 from salzoo.models.device import pick_device
+from salzoo.models.kinds import ResolvedModel
 from salzoo.models.load import load_models
-from salzoo.models.resolve import ModelLike, ResolvedModel, Weights, look_up, means_gold, resolve
+from salzoo.models.options import Weights
+from salzoo.models.resolve import ModelLike, look_up, means_gold, resolve
 from salzoo.models.run import Model, watch
 from salzoo.report.footage import Footage, mapped_frames, stored_maps
 from salzoo.report.panels import Column, Layout

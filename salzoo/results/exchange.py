@@ -22,7 +22,7 @@ from salzoo.core.console import notify
 from salzoo.core.errors import SalzooError, require_readable_format
 from salzoo.core.files import atomic, digest, home, load_or_compute, read_json
 from salzoo.data.dataset import DatasetLike
-from salzoo.models.resolve import options_suffix
+from salzoo.models.options import options_suffix
 from salzoo.results.identity import frames_digest
 from salzoo.results.manage import require_runs
 from salzoo.results.manifest import FORMAT, Export, Manifest, ModelEntry, VideoEntry

@@ -17,8 +17,10 @@ from salzoo.core.files import home, read_json, write_json
 from salzoo.data.dataset import Clip
 from salzoo.data.probe import VideoInfo, content_digest, numbered_images
 from salzoo.models.device import pick_device
+from salzoo.models.fingerprint import MAPS, Fingerprint
+from salzoo.models.kinds import MapsFolder, ResolvedModel
 from salzoo.models.precomputed import find_maps, open_maps
-from salzoo.models.resolve import MAPS, Fingerprint, MapsFolder, ResolvedModel, look_up_again, resolve
+from salzoo.models.resolve import look_up_again, resolve
 from salzoo.results.identity import CalibrationIdentity, Identity, Scope, VideoIdentity, frames_digest
 from salzoo.results.manifest import FORMAT, Baselines, DatasetEntry, Manifest, ModelEntry, RunOptions, VideoEntry
 from salzoo.results.store import manifest_path, read_record, write_manifest

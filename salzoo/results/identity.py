@@ -15,7 +15,8 @@ from salzoo.core.files import digest
 from salzoo.data.dataset import Clip
 from salzoo.data.gaze import Ints
 from salzoo.data.probe import content_digest
-from salzoo.models.resolve import MAPS, Fingerprint, ResolvedModel
+from salzoo.models.fingerprint import MAPS, Fingerprint
+from salzoo.models.kinds import ResolvedModel
 from salzoo.scoring.protocols import Convention
 
 Scope = Literal["all", "likelihood"]

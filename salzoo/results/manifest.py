@@ -10,8 +10,9 @@ import msgspec
 from salzoo.core.errors import SalzooError, require_known
 from salzoo.core.files import digest
 from salzoo.data.probe import VideoInfo, content_digest
+from salzoo.models.fingerprint import GOLD, MAPS, Reads
+from salzoo.models.options import option_text
 from salzoo.models.precision import PRECISIONS
-from salzoo.models.resolve import GOLD, MAPS, Reads, option_text
 from salzoo.results.identity import Identity, Scope
 from salzoo.scoring.fitting import GoldParameters
 from salzoo.scoring.protocols import METRICS, Protocol, find_protocol

@@ -16,14 +16,8 @@ from salzoo.core.files import digest
 from salzoo.data.dataset import Clip, Dataset, DatasetLike, dataset_name, load_dataset, registered
 from salzoo.data.probe import content_digest
 from salzoo.download.fetch import stored_folder
-from salzoo.models.resolve import (
-    PREDICTION_VERSION,
-    MapsFolder,
-    ResolvedModel,
-    look_up_again,
-    look_up_registered,
-    resolve,
-)
+from salzoo.models.kinds import MapsFolder, ResolvedModel
+from salzoo.models.resolve import PREDICTION_VERSION, look_up_again, look_up_registered, resolve
 from salzoo.results import format1
 from salzoo.results.identity import Identity, VideoIdentity, frames_digest
 from salzoo.results.manifest import Manifest, ModelEntry

@@ -17,7 +17,9 @@ from salzoo.data.probe import content_digest
 from salzoo.models.checkpoints import tensors_digest
 from salzoo.models.device import pick_device
 from salzoo.models.interface import FramewiseModel, Trainable
-from salzoo.models.resolve import MapsFolder, ResolvedModel, ScriptModel, TunedModel, Weights, look_up, resolve
+from salzoo.models.kinds import MapsFolder, ResolvedModel, ScriptModel, TunedModel
+from salzoo.models.options import Weights
+from salzoo.models.resolve import look_up, resolve
 from salzoo.models.tuned import FORMAT, TunedRecord, write_record
 from salzoo.training.examples import Example, examples
 from salzoo.training.features import head_predictions

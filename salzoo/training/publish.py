@@ -18,7 +18,8 @@ from salzoo.core.plugins import plugins
 from salzoo.core.specs import ModelSpec
 from salzoo.data.video import Grid
 from salzoo.models import tuned
-from salzoo.models.resolve import TUNED_ROLE, TunedModel, look_up
+from salzoo.models.kinds import TUNED_ROLE, TunedModel
+from salzoo.models.resolve import look_up
 
 
 @contextmanager

@@ -16,8 +16,10 @@ from salzoo.models.accelerate import accelerate
 from salzoo.models.checkpoints import tensors_digest
 from salzoo.models.device import device_type
 from salzoo.models.interface import Ensemble, StreamModel, Trainable, WindowModel
+from salzoo.models.kinds import ResolvedModel
 from salzoo.models.load import build, require_options
-from salzoo.models.resolve import PREDICTION_VERSION, ResolvedModel, plain_options
+from salzoo.models.options import plain_options
+from salzoo.models.resolve import PREDICTION_VERSION
 from salzoo.models.run import Model
 
 WHOLE = "whole"

@@ -67,7 +67,7 @@ def test_mit1003_takes_the_fine_tuned_file(weights, tmp_path, monkeypatch):
     doubled["smoothing_salicon.weight"] *= 2
     files = {"weights_best.pth": weights["network"], "weights_ft_mit1003.pth": tmp_path / "doubled.pth"}
     torch.save(doubled, files["weights_ft_mit1003.pth"])
-    monkeypatch.setattr("salzoo.models.resolve.fetch_file", lambda source, spec, **_: files[source.filename])
+    monkeypatch.setattr("salzoo.models.kinds.fetch_file", lambda source, spec, **_: files[source.filename])
 
     def logits(variant):
         model = salzoo.load_model(f"unisal:{variant}", device="cpu", precision="fp32")
