@@ -15,6 +15,7 @@ from salzoo.core.files import atomic, digest, home, lock, move, read_json, sha25
 from salzoo.core.specs import DatasetSpec, Source, Spec
 from salzoo.download import archives
 from salzoo.download.attempts import DownloadError, UnfinishedError
+from salzoo.download.offline import is_offline
 from salzoo.download.transfer import checksum_fault, download, hub_file, on_hub
 
 _LARGE_BYTES = 50_000_000
@@ -77,7 +78,7 @@ def download_once(source: Source, spec: Spec, path: Path) -> None:
 
 def announce(what: str, size: int | None, spec: Spec) -> None:
     """Show size and licence before a download that is large, of unknown size, or non-commercial."""
-    if spec.noncommercial or size is None or size >= _LARGE_BYTES:
+    if not is_offline() and (spec.noncommercial or size is None or size >= _LARGE_BYTES):
         terms = (spec.licence or "unknown") + (" (non-commercial use only)" if spec.noncommercial else "")
         notify(f"Downloading {what} ({size_text(size) if size else 'size unknown'}). Licence: {terms}.")
 

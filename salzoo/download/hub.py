@@ -21,6 +21,7 @@ from salzoo.core.console import notify
 from salzoo.core.errors import SalzooError
 from salzoo.core.files import digest, home, read_json, write_json
 from salzoo.download.listing import FolderFile
+from salzoo.download.offline import is_offline, require_online
 
 _BLOCK_BYTES = 2**18
 _LARGE_BYTES = 50_000_000
@@ -85,7 +86,8 @@ class Repository:
         finally:
             if shown:
                 enable_progress_bars()
-        write_json(_listing_path(self.repo), self.listing)
+        if not self.failure:
+            write_json(_listing_path(self.repo), self.listing)
 
     def _is_cached(self, name: str) -> bool:
         return self.cached(name) is not None
@@ -143,15 +145,21 @@ def open_repository(repo: str) -> Repository | Path:
     """
     stored = read_json(_listing_path(repo), Listing)
     try:
+        require_online()
         return Repository(repo, _newest(repo, stored), None)
     except Exception as error:  # the hub's HTTP library, and so its errors, differ between versions
         if stored:
-            notify(f"The hub did not list {repo}, so the cached revision {stored.revision[:8]} is used.")
+            _notify_unlisted(repo, f"the cached revision {stored.revision[:8]}")
             return Repository(repo, stored, error)
         if folder := _cached_snapshot(repo):
-            notify(f"The hub did not list {repo}, so the copy in {folder} is used.")
+            _notify_unlisted(repo, f"the copy in {folder}")
             return folder
         raise _explanation(repo, "the list of files", error) from error
+
+
+def _notify_unlisted(repo: str, instead: str) -> None:
+    if not is_offline():
+        notify(f"The hub did not list {repo}, so {instead} is used.")
 
 
 def _listing_path(repo: str) -> Path:

@@ -9,6 +9,7 @@ from pathlib import Path
 from salzoo.core.files import remembered, sha256, stamp
 from salzoo.core.specs import Source
 from salzoo.download.attempts import DownloadError
+from salzoo.download.offline import is_offline, require_online
 
 _ASK_SECONDS = 15
 
@@ -23,6 +24,7 @@ def download(source: Source, target: Path) -> Path:
 
     The caller holds the lock, and moves the file into place.
     """
+    require_online()
     if not source.url:
         raise DownloadError("it has no direct link")
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -63,7 +65,7 @@ def hub_file(url: str, offline: bool = False) -> Path:
     from huggingface_hub import hf_hub_download
 
     with _hub_location(url) as (repo, path, revision):
-        return Path(hf_hub_download(repo, path, revision=revision, local_files_only=offline))
+        return Path(hf_hub_download(repo, path, revision=revision, local_files_only=offline or is_offline()))
 
 
 def checksum_fault(source: Source, path: Path) -> str | None:

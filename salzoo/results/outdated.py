@@ -16,6 +16,7 @@ from salzoo.core.files import digest
 from salzoo.data.dataset import Clip, Dataset, DatasetLike, dataset_name, load_dataset, registered
 from salzoo.data.probe import content_digest
 from salzoo.download.fetch import stored_folder
+from salzoo.download.offline import offline
 from salzoo.models.kinds import MapsFolder, ResolvedModel
 from salzoo.models.resolve import PREDICTION_VERSION, look_up_again, look_up_registered, resolve
 from salzoo.results import format1
@@ -146,7 +147,8 @@ class _Finder:
 
 
 def _dataset_at_hand(location: str, data: str | None, split: str | None, protocol: str) -> Dataset | None:
-    with suppress(SalzooError):
+    """The dataset as the files on disk have it; None if any that it needs are absent."""
+    with suppress(SalzooError), offline():
         spec = registered(location)
         if not spec and not Path(location).is_absolute():  # its plugin is gone, and a folder has its name
             return None

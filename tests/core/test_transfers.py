@@ -14,6 +14,7 @@ import pytest
 import salzoo
 from salzoo import SalzooError, Source
 from salzoo.download import attempts
+from salzoo.download.offline import offline
 
 BLOCK = 1 << 16
 BODY = os.urandom(40 * BLOCK + 5)
@@ -176,3 +177,13 @@ def test_a_spent_drive_quota_is_named(drive, salzoo_home):
     with pytest.raises(SalzooError, match=r"refused it: Too many users .* recently\.\nGet it .*/file/d/ID/view"):
         fetched("gdrive:ID")
     assert not list(salzoo_home.rglob("*w.pt*"))
+
+
+def test_nothing_is_downloaded_within_an_offline_block(server):
+    server.files["/index"] = b"names"
+    source = salzoo.Source(filename="index", url=f"{server.url}/index")
+    spec = salzoo.DatasetSpec(name="set", loader="set:load")
+    with offline(), pytest.raises(salzoo.SalzooError, match="only files on disk"):
+        salzoo.fetch_file(source, spec)
+    assert not server.requests
+    assert salzoo.fetch_file(source, spec).read_bytes() == b"names"

@@ -3,6 +3,7 @@
 import json
 import pickle
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -194,6 +195,29 @@ def test_offline(hub, name):
     hub.stop()
     assert_read_right(salzoo.load_dataset(name, videos=["3001"]))
     assert "Try again online" in error(name, videos=["3002"])
+
+
+@pytest.mark.parametrize("name", ["crowdsal", "ntire26"])
+def test_reading_results_never_asks_the_hub(hub, name, monkeypatch):
+    repo, changed = SPECS[name].options["repo"], json.dumps(files.points("0001")[::-1]).encode()
+    salzoo.evaluate("uniform", name, videos=["3001"], metrics=["ll"])
+    hub.add(repo, files.single_files() | {"Train/Fixations/0001.json": changed})
+    monkeypatch.setattr("salzoo.download.fetch._LARGE_BYTES", 1)
+    hub.requests.clear()
+    for cleared in ([], [salzoo.home("cache")], [hub.home, salzoo.home("datasets"), salzoo.home("cache")]):
+        for folder in cleared:
+            shutil.rmtree(folder, ignore_errors=True)
+        shown = cli("leaderboard", name)
+        assert (shown.code, shown.err, hub.requests) == (0, "", [])
+        assert [run.state for run in salzoo.list_results(name).runs] == ["current"]
+
+
+def test_a_result_is_outdated_once_newer_gaze_has_been_downloaded(hub):
+    salzoo.evaluate("uniform", "crowdsal", videos=["3001"], metrics=["ll"])
+    changed = json.dumps(files.points("0001")[::-1]).encode()
+    hub.add("ANDRYHA/CrowdSAL", files.single_files() | {"Train/Fixations/0001.json": changed})
+    salzoo.load_dataset("crowdsal", videos=())
+    assert [result.outdated for result in salzoo.stored_results("crowdsal")] == ["the gaze has changed"]
 
 
 @pytest.mark.parametrize(
