@@ -1,6 +1,7 @@
 """The manifest of a run: its options, its identity, and a description of what it was run on."""
 
 import shlex
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -235,6 +236,32 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
         precision = precisions.pop() if len(precisions) == 1 and precisions < set(PRECISIONS) else None
         return msgspec.structs.replace(
             self.options, device=self.identity.device, precision=precision or self.options.precision
+        )
+
+    @property
+    def exact_command(self) -> str | None:
+        """The command that gives just its numbers; None if there is none.
+
+        None can name a model in memory, or fit a gold model's share of the ceiling on other videos than it scores.
+        """
+        gold = self.identity.gold_model
+        if self.model.in_memory or (gold and gold.videos.keys() != self.identity.videos.keys()):
+            return None
+        return self.command(self.exact_options)
+
+    def only(self, videos: Collection[str]) -> "Manifest":
+        """The manifest of some of its videos, with the same baselines and calibration."""
+        require_known("video of this result", videos, self.identity.videos)
+        if not videos:
+            raise SalzooError("Name at least one video.")
+        kept = {name: video for name, video in self.identity.videos.items() if name in videos}
+        if len(kept) == len(self.videos):
+            return self
+        return msgspec.structs.replace(
+            self,
+            identity=msgspec.structs.replace(self.identity, videos=kept),
+            options=msgspec.structs.replace(self.options, videos=tuple(kept)),
+            videos=tuple(video for video in self.videos if video.name in kept),
         )
 
     def command(self, options: RunOptions | None = None, model: str | None = None) -> str:

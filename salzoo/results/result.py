@@ -185,7 +185,9 @@ class Result:
 
     def only(self, videos: Iterable[str]) -> "Result":
         """The scores on some of its videos, against the same baselines."""
-        return replace(self, videos=_with_gold_on_all_or_none({name: self._as_stored[name] for name in videos}))
+        manifest = self.manifest.only(set(videos))
+        kept = {entry.name: self._as_stored[entry.name] for entry in manifest.videos}
+        return replace(self, manifest=manifest, videos=_with_gold_on_all_or_none(kept), _as_stored=kept)
 
     @cached_property
     def comparable(self) -> str:
@@ -262,7 +264,7 @@ class Result:
             "static": options.static,
             "calibration": manifest.calibration,
             "imported": manifest.imported,
-            "command": None if model.in_memory else manifest.command(manifest.exact_options),
+            "command": manifest.exact_command,
             "options": manifest.exact_options,
             "model_options": model.options,
             "plugin": {"name": model.plugin, "version": model.plugin_version},

@@ -4,12 +4,14 @@ import csv
 import io
 import json
 import re
+import shlex
 import shutil
 from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from msgspec import structs
 from scipy import stats
 
 import salzoo
@@ -142,6 +144,25 @@ def test_a_category_scores_as_a_run_on_its_videos_does(stored, tmp_path, monkeyp
     alone, gold = salzoo.evaluate([stored.four[1], "gold"], stored.films, videos=["clip3", "clip4", "clip5"])
     assert next(row for row in boards[1].rows if row.name == "maps:wide").result.scores == alone.scores
     assert boards[1].baselines["gold standard"]["sauc"] == gold.scores["sauc"]
+
+
+def test_the_record_of_a_category_names_the_run_that_gives_its_numbers(stored, tmp_path, monkeypatch):
+    whole, news, *_ = (
+        board.rows[0].result.to_dict()
+        for board in salzoo.leaderboard(stored.films, by="category", models=["maps:wide"]).boards
+    )
+    monkeypatch.setenv("SALZOO_HOME", str(shutil.copytree(stored.home, tmp_path / "copy")))
+    (repeated,) = json.loads(cli(*shlex.split(news["command"])[1:], "--json").out)
+    assert repeated == json.loads(json.dumps(news))
+    assert news["key"] != whole["key"]
+
+
+def test_no_command_repeats_a_part_of_a_run_with_a_gold_model(stored):
+    manifest = salzoo.stored_results(stored.films)[0].manifest
+    identity = structs.replace(manifest.identity, gold_model=manifest.identity)
+    manifest = structs.replace(manifest, identity=identity)
+    assert manifest.exact_command
+    assert manifest.only(["clip0"]).exact_command is None
 
 
 def test_run_takes_several_datasets(study, install, tmp_path):
