@@ -318,10 +318,8 @@ class Plan:
 def _require_gold(split: Split, tasks: Sequence[Task], options: RunOptions) -> None:
     """Refuse to score the gold standard where no viewer can be left out of it."""
     tables = {task.clip.name: task.clip.require_gaze() for task in tasks}
-    if split.protocol.convention != "mit":
-        why = f"the {split.protocol.name} protocol scores all viewers' gaze on one map, so none can be left out"
-    elif options.gold_model:
-        why = "a gold model is kept only at the gaze points, and not as maps. Run gold without --gold-model"
+    if options.why_gold_is_refused:
+        why = options.why_gold_is_refused
     elif any(clip.require_gaze().subject is None for clip in split.clips):
         why = f"{split.dataset.name} does not say who looked where"
     elif lone := [name for name, gaze in tables.items() if len(np.unique(np.asarray(gaze.subject))) < 2]:

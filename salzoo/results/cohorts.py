@@ -141,9 +141,18 @@ def not_stored(model: str | Path, cohorts: Sequence[Cohort], aside: Sequence[Set
     stored = ", ".join(map(repr, dict.fromkeys(name for cohort in cohorts for name in cohort.results)))
     like, plain = cohorts[0].first, str(model).removesuffix(" (static)")
     advice = [f"{old}\n{old.advice}" for old in aside if old.name in meanings(model)[0]]
+    if means_gold(model) and not advice:
+        advice = [gold_advice(like)]
     advice = advice or [f"Run: {run_command(plain, like, static=plain != str(model))}"]
     problem = f"No result of {model} is stored for {like.manifest.dataset.label}. There are: {stored}."
     return SalzooError("\n".join([problem, *advice]))
+
+
+def gold_advice(like: Result) -> str:
+    """The command that scores the gold standard on the points of `like`, or why there is none."""
+    if why := like.manifest.options.why_gold_is_refused or like.why_no_gold:
+        return f"The gold standard has no AUC, sAUC or NSS here: {why}."
+    return f"For the gold standard's AUC, sAUC and NSS: {run_command('gold', like)}"
 
 
 def run_command(model: Result | str, like: Result, static: bool | None = None) -> str:

@@ -12,7 +12,7 @@ from salzoo.core.table import Table
 from salzoo.data.dataset import DatasetLike, dataset_name
 from salzoo.models.resolve import meanings, means_gold
 from salzoo.results.board import Board, make_board, metrics_at_hand
-from salzoo.results.cohorts import Cohort, Selection, SetAside, find, not_stored, run_command, stored_cohorts
+from salzoo.results.cohorts import Cohort, Selection, SetAside, find, gold_advice, not_stored, stored_cohorts
 from salzoo.results.outdated import split_at_hand
 from salzoo.results.result import SCORES
 from salzoo.results.side_by_side import default_metrics, side_by_side
@@ -46,8 +46,8 @@ class Leaderboard(Formatted):
     """Whether its tables show them."""
     hints: tuple[str, ...]
     """What else is stored, and was left out."""
-    gold_commands: tuple[str, ...]
-    """If `gold` was asked for, the runs that would fill its row."""
+    gold_advice: tuple[str, ...]
+    """If `gold` was asked for, the runs that would fill its row, or why none can."""
 
     def tables(self) -> list[Table]:
         boards = [table for board in self.boards for table in board.tables()]
@@ -57,8 +57,7 @@ class Leaderboard(Formatted):
         return tables if self.intervals else [table.without_margins() for table in tables]
 
     def advice(self) -> list[str]:
-        gold = (f"For the gold standard's AUC, sAUC and NSS: {command}" for command in self.gold_commands)
-        return [*gold, *(old.advice for old in self.set_aside)]
+        return [*self.gold_advice, *(old.advice for old in self.set_aside)]
 
     def to_dict(self) -> dict[str, Any]:
         boards = [board.to_dict() for board in self.boards]
@@ -112,9 +111,7 @@ def leaderboard(dataset: DatasetLike | Sequence[DatasetLike], **options: Unpack[
         csv_metrics=metrics or SCORES,
         intervals=given.get("intervals", True),
         hints=tuple(hints),
-        gold_commands=tuple(
-            run_command("gold", first.first) for first, *_ in by_dataset if asks_gold and not first.gold
-        ),
+        gold_advice=tuple(gold_advice(first.first) for first, *_ in by_dataset if asks_gold and not first.gold),
     )
 
 

@@ -48,6 +48,15 @@ class RunOptions(msgspec.Struct, frozen=True, kw_only=True):
         if not find_protocol(self.protocol).per_frame_gold and self.gold_model:
             raise SalzooError("--gold-model belongs to the paper's gold standard; add --protocol saltempto.")
 
+    @property
+    def why_gold_is_refused(self) -> str | None:
+        """Why `gold` cannot be scored with these options; None if they allow it."""
+        if find_protocol(self.protocol).convention != "mit":
+            return f"the {self.protocol} protocol scores all viewers' gaze on one map, so none can be left out"
+        if self.gold_model:
+            return "a gold model is kept only at the gaze points, and not as maps. Run gold without --gold-model"
+        return None
+
     def arguments(self) -> list[str]:
         """The options that are not at their defaults, as they are typed on the command line."""
         words, defaults = [], RunOptions()

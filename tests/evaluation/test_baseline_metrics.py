@@ -155,6 +155,15 @@ def test_the_leaderboard_names_the_run_that_gold_needs(study):
     assert re.search(r"AUC, sAUC and NSS: salzoo run gold \S+ --split all --every 4\n", shown.err)
 
 
+@pytest.mark.parametrize(("protocol", "subjects", "why"), [("dhf1k", 2, "one map"), ("salzoo", 1, "two or more")])
+def test_no_run_of_gold_is_advised_that_would_be_refused(tmp_path, protocol, subjects, why):
+    study = write_study(tmp_path / "few", videos=1, frames=2, subjects=subjects)
+    salzoo.evaluate("uniform", study, protocol=protocol, metrics=["ll"])
+    ranked = cli("leaderboard", study, "--models", "uniform,gold", "--format", "csv")
+    for shown in (ranked, cli("compare", "gold", "uniform", study)):
+        assert why in shown.err and "salzoo run gold" not in shown.err
+
+
 def test_gold_is_refused_where_no_viewer_can_be_left_out(study, tmp_path):
     for protocol, why in (("dhf1k", "one map"), ("ntire", "one map"), ("saltempto --gold-model uniform", "gold model")):
         assert why in cli("run", "gold", study, "--protocol", *protocol.split()).err
