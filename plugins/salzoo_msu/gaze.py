@@ -12,6 +12,8 @@ from salzoo import FolderFile, Gaze, VideoInfo
 
 FPS = 30.0
 
+_REACH = 5 / 6
+"""The share of full HD's width and height that the next smaller usual size, 1600×900, has."""
 _FRAMES = msgspec.json.Decoder(list[list[tuple[float, float]]])
 
 
@@ -29,6 +31,12 @@ def read_gaze(
             if parsed := _parse(files[name], size, videos.get(name)):
                 clips[name] = cache.put(keys[name], *parsed)
             advance(1)
+    if unknown := [name for name in unread if name not in clips]:
+        raise salzoo.SalzooError(
+            f"Cannot place the gaze of {salzoo.some(unknown, 20)}: the points do not show that the picture is"
+            f" {size[0]}×{size[1]}, and no video tells its size. Add each video to this copy of {spec.name}, or move"
+            " its gaze file out."
+        )
     return clips
 
 
@@ -43,6 +51,11 @@ def _parse(file: FolderFile, size: tuple[int, ...], video: FolderFile | None) ->
         info = VideoInfo(*shape, len(frames), FPS)
     elif video:
         header = salzoo.probe_header(video)
+        if _holds(header.height, header.width, x, y) and not _holds(header.width, header.height, x, y):
+            raise salzoo.SalzooError(
+                f"{video.name} is {header.width}×{header.height}, and the points of {file.name} fit it only with rows"
+                " and columns swapped."
+            )
         info = VideoInfo(header.width, header.height, len(frames), FPS)
     else:
         return None
@@ -51,11 +64,17 @@ def _parse(file: FolderFile, size: tuple[int, ...], video: FolderFile | None) ->
 
 
 def _shape_of(x: NDArray[np.float64], y: NDArray[np.float64], size: tuple[int, ...]) -> tuple[int, int] | None:
-    """The width and height of a clip of the published `size`, lying or upright, if only one of those holds the points.
+    """The width and height of a clip of the published `size`, lying or upright, if the points show that it is one.
 
-    A point on the far border counts as held, so that rounding cannot turn a clip.
+    They must lie within it, and reach so far across and down that no smaller picture of a usual size holds them.
     """
     longer, shorter = size
-    shapes = (longer, shorter), (shorter, longer)
-    holding = [(width, height) for width, height in shapes if (x <= width).all() and (y <= height).all()]
-    return holding[0] if len(holding) == 1 else None
+    for width, height in (longer, shorter), (shorter, longer):
+        if _holds(width, height, x, y) and (x > _REACH * width).any() and (y > _REACH * height).any():
+            return width, height
+    return None
+
+
+def _holds(width: int, height: int, x: NDArray[np.float64], y: NDArray[np.float64]) -> bool:
+    """Whether all points lie on the picture. One on the far border counts, so that rounding cannot turn a clip."""
+    return bool((x <= width).all() and (y <= height).all())

@@ -91,12 +91,28 @@ def test_points_are_row_then_column_and_clips_may_be_upright(hub, name):
 
 
 def test_full_hd_is_told_from_the_points(tmp_path):
-    gaze = {"0001": [[[1079, 1919]], [[1080, 3]]], "0002": [[[1919, 1079]], []], "3001": [[[1000, 1000]]]}
+    gaze = {"0001": [[[1079, 1919]], [[1080, 3]]], "0002": [[[1919, 1079]], []]}
     root = files.write(tmp_path, {f"Fixations/{name}.json": json.dumps(own).encode() for name, own in gaze.items()})
     dataset = SPECS["crowdsal"].load()(salzoo.DatasetRequest(SPECS["crowdsal"], root))
     assert [clip.info for clip in dataset] == [salzoo.VideoInfo(1920, 1080, 2, 30), salzoo.VideoInfo(1080, 1920, 2, 30)]
     assert [clip.gaze.dropped for clip in dataset] == [1, 0]
     assert "of 2,000 test clips, it has the gaze of 0 and the videos of 0" in dataset.notes[-1]
+
+
+@pytest.mark.parametrize("point", [[1000, 1000], [719, 1279], [1279, 719], [1079, 1439], [799, 1919], [2159, 3839]])
+def test_a_size_that_neither_the_points_nor_a_video_tell_is_not_guessed(tmp_path, point):
+    root = files.write(tmp_path, {"Fixations/0001.json": json.dumps([[point]]).encode()})
+    with pytest.raises(salzoo.SalzooError, match="Cannot place the gaze of 0001"):
+        SPECS["crowdsal"].load()(salzoo.DatasetRequest(SPECS["crowdsal"], root))
+
+
+def test_a_smaller_training_clip_is_placed_by_its_videos_header(hub):
+    smaller = {
+        "Train/Fixations/0001.json": b"[[[35, 63]]]",
+        "Train/Videos/0001.mp4": files.encoded([np.zeros((36, 64))]),
+    }
+    hub.add("ANDRYHA/CrowdSAL", files.single_files() | smaller)
+    assert salzoo.load_dataset("crowdsal", videos=())["0001"].info == salzoo.VideoInfo(64, 36, 1, 30)
 
 
 def test_the_video_tells_the_shape_where_the_points_do_not(hub):
@@ -262,6 +278,10 @@ def test_a_copy_without_test_gaze_says_so_and_can_be_predicted(tmp_path):
         ({"FixationsTest/Test/3001/fixations.json": b"[[[1, 2, 3]]]"}, r"3001/fixations.json is not a list of each"),
         (
             {"FixationsTest/Test/3001/fixations.json": b"[[[90, 5]], [], []]"},
+            r"3001.mp4 is 96×54, and the points of .* fit it only with rows and columns swapped",
+        ),
+        (
+            {"FixationsTest/Test/3001/fixations.json": b"[[[90, 50]], [], []]"},
             r"3001.mp4 has 3 frames of 96×54 at 30 fps, and its gaze is for 3 frames of 54×96.*leave out 3001",
         ),
         ({"Videos/3001.mp4": files.clip_files("3003")[0]}, r"Videos/3001.mp4 has 5 frames.* for 3 frames"),
@@ -274,7 +294,7 @@ def test_a_copy_without_test_gaze_says_so_and_can_be_predicted(tmp_path):
         ({"TrainTestSplit.json": b'{"Train": []}'}, "lists Train, where train, public_test, private_test are"),
         ({"Videos.zip": b"cut off"}, "Videos.zip is cut off, damaged or not an archive"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_files_that_do_not_fit_are_refused(tmp_path, changed, message):
     root = files.write(
