@@ -19,7 +19,8 @@ from salzoo.data.gaze import Floats, Gaze, Ints
 from salzoo.data.video import Grid
 from salzoo.evaluation.baselines import split_baselines
 from salzoo.results.outdated import split_at_hand
-from salzoo.results.result import Result, ScoredVideo
+from salzoo.results.result import Result
+from salzoo.results.scored_video import ScoredVideo
 from salzoo.results.store import THUMBNAIL_CELLS, read_record
 from salzoo.scoring.density import cell_middles, grid_at_middles
 from salzoo.scoring.fitting import WINDOWS, GoldParameters

@@ -9,7 +9,8 @@ from salzoo.analysis.timing import EARLY_SECONDS
 from salzoo.core.arguments import checked
 from salzoo.core.table import Table
 from salzoo.data.gaze import Floats
-from salzoo.results.result import Result, ScoredVideo
+from salzoo.results.result import Result
+from salzoo.results.scored_video import ScoredVideo
 from salzoo.results.tables import number
 from salzoo.scoring.statistics import Score, leave_one_out
 

@@ -10,7 +10,8 @@ import numpy as np
 from salzoo.core.table import Table
 from salzoo.data.gaze import Floats, Ints
 from salzoo.data.probe import VideoInfo
-from salzoo.results.result import Result, ScoredVideo
+from salzoo.results.result import Result
+from salzoo.results.scored_video import ScoredVideo
 from salzoo.results.store import read_record, read_thumbnails
 from salzoo.results.tables import number
 from salzoo.scoring.protocols import METRICS

@@ -138,7 +138,7 @@ def run(request: Request, slurm: Slurm | None = None) -> list[Result]:
         manifest = _following(manifest, plan.earlier_runs(model), is_new=model in scored)
         if plan.is_stored(model) and plan.split.dataset.origin:
             write_manifest(manifest)
-        result = Result.read(manifest, request.options.metrics, read=plan.read_record)
+        result = Result.read(manifest, request.options.metrics, read=plan.read_record, is_stored=plan.is_stored(model))
         if result is None:
             raise SalzooError("Records were deleted from the store during the run. Repeat it.")
         results.append(result)

@@ -21,7 +21,7 @@ from salzoo.models.resolve import PREDICTION_VERSION, ModelLike, look_up, means_
 from salzoo.results import format1
 from salzoo.results.identity import CalibrationIdentity, Identity, Scope, VideoIdentity
 from salzoo.results.manifest import Manifest, RunOptions
-from salzoo.results.store import Record, read_manifests, read_record, read_thumbnails, write_record
+from salzoo.results.store import HELD_POINTS, Record, read_manifests, read_record, read_thumbnails, write_record
 from salzoo.scoring.protocols import CALIBRATION_VERSION, MAP_METRICS, find_protocol
 from salzoo.scoring.split import Split
 
@@ -105,7 +105,9 @@ class Plan:
     fits: "dict[ResolvedModel, Calibrations]" = field(default_factory=dict)
     """The calibrations that this process has read or fitted."""
     _records: dict[str, Record] = field(default_factory=dict)
-    """The records that were found complete, and those that are not to be stored."""
+    """The first records that were found complete, and those that are not to be stored."""
+    _complete: set[str] = field(default_factory=set)
+    _complete_points: int = 0
     _found: dict[tuple[ResolvedModel, Task], str] = field(default_factory=dict)
     _finished_in: dict[ResolvedModel, str | None] = field(default_factory=dict)
     _earlier: dict[ResolvedModel, list[Manifest]] = field(default_factory=dict)
@@ -282,11 +284,14 @@ class Plan:
             yield self._earlier_keys[model][key]
 
     def _is_complete(self, key: str) -> bool:
-        if key not in self._records:
+        if key not in self._records and key not in self._complete:
             record = read_record(key, self.request.since)
             if record and self.metrics <= record.map_metrics and read_thumbnails(key) is not None:
-                self._records[key] = record
-        return key in self._records
+                self._complete.add(key)
+                self._complete_points += len(record.points["ll"])
+                if self._complete_points <= HELD_POINTS:
+                    self._records[key] = record
+        return key in self._records or key in self._complete
 
     @cached_property
     def _manifests(self) -> dict[Path, Manifest]:

@@ -9,7 +9,7 @@ import numpy as np
 from salzoo.data.gaze import Floats
 from salzoo.report.plots import GOLD_PEN, Pen
 from salzoo.results.board import Row
-from salzoo.results.result import ScoredVideo
+from salzoo.results.scored_video import ScoredVideo
 
 _MOST_POINTS, _SHORTEST_SECONDS = 240, 0.1
 _USUAL = 0.01, 0.99

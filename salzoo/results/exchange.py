@@ -26,7 +26,8 @@ from salzoo.models.options import options_suffix
 from salzoo.results.identity import frames_digest
 from salzoo.results.manage import require_runs
 from salzoo.results.manifest import FORMAT, Export, Manifest, ModelEntry, VideoEntry
-from salzoo.results.result import Result, join
+from salzoo.results.result import Result
+from salzoo.results.scored_video import join
 from salzoo.results.store import (
     Record,
     Versioned,
@@ -240,8 +241,9 @@ def _checked_manifests(archive: zipfile.ZipFile) -> list[Manifest]:
 
 def _check_video(manifest: Manifest, entry: VideoEntry, read: Callable[[str], Record]) -> None:
     """Require that a video's records fit each other, and the frames that the identity names."""
-    video, identity = join(entry, manifest.protocol, read), manifest.identity.videos[entry.name]
-    assert video is not None
+    records, identity = join(entry, manifest.protocol, read), manifest.identity.videos[entry.name]
+    assert records is not None
+    video = records.scores
     frames, points = video.frames["frame"], video.points
     fault = f"the records of {manifest.model.label} on {entry.name} do not fit together"
     _require({"frame", "x", "y", "ll"} <= set(points) <= {"ll", *_GAZE_COLUMNS, *MAP_METRICS}, fault)
@@ -250,7 +252,7 @@ def _check_video(manifest: Manifest, entry: VideoEntry, read: Callable[[str], Re
         np.array_equal(np.unique(points["frame"]), frames) and 0 <= frames[0] <= frames[-1] < entry.info.n_frames, fault
     )
     _require((identity.file, identity.frames) == (entry.digest, frames_digest(frames)), fault)
-    if prior := video.centerbias:
+    if prior := records.centerbias:
         _require(np.array_equal(prior.numbers, frames) and _is_table(prior.frames), fault)
         _require(_is_table({**prior.points, "frame": points["frame"]}), fault)
 

@@ -1,6 +1,6 @@
 """A model's scores on a dataset, pooled from its records."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,102 +10,24 @@ import numpy as np
 from salzoo.core.errors import some
 from salzoo.core.files import digest
 from salzoo.core.table import Table
-from salzoo.data.gaze import Floats, Ints
-from salzoo.results.manifest import FORMAT, Manifest, VideoEntry
+from salzoo.results.manifest import FORMAT, Manifest
 from salzoo.results.published import published_scores
 from salzoo.results.run_table import scores_table
-from salzoo.results.store import Columns, Record, read_record
+from salzoo.results.scored_video import Ratio, Reader, ScoredVideo, read_video
+from salzoo.results.store import HELD_POINTS, read_record
 from salzoo.results.tables import plain
-from salzoo.scoring.protocols import GOLD_METRICS, MAP_METRICS, METRICS, Protocol
+from salzoo.scoring.protocols import GOLD_METRICS, MAP_METRICS, METRICS
 from salzoo.scoring.statistics import MIN_GROUPS, Score, jackknife
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-Reader = Callable[[str], Record | None]
-"""Gives a record by its key."""
-Ratio = tuple[float, float]
-"""A sum, and the count or sum that it is divided by."""
-
-
-@dataclass(frozen=True, eq=False)
-class ScoredVideo:
-    """`points` has `frame`, `x`, `y`, `subject`, `ll`, `centerbias`, `gold`, `frame_gold` and per-point metrics.
-
-    `frames` has `frame` and per-frame metrics. A column that cannot be computed is absent. `gold` is the
-    protocol's own ceiling.
-    """
-
-    entry: VideoEntry
-    frames: Columns
-    points: Columns
-    grid: tuple[int, ...]
-    one_viewer: bool = False
-    """Whether all gaze on the video, scored or not, is one subject's."""
-    counts_once: bool = False
-    """Whether its mean of each of `MAP_METRICS` weighs as much as any other video's."""
-    centerbias: Record | None = None
-    """The centre bias's metrics other than LL, on the same frames."""
-
-    @cached_property
-    def rows(self) -> Ints:
-        """For each point, the row of its frame in `frames`."""
-        return np.searchsorted(self.frames["frame"], self.points["frame"])
-
-    @cached_property
-    def n_gaze(self) -> Ints:
-        """Points on each frame."""
-        return np.bincount(self.rows)
-
-    def by_frame(self, column: str) -> Floats:
-        """The mean of a per-point column on each frame."""
-        return np.bincount(self.rows, self.points[column]) / self.n_gaze
-
-    @cached_property
-    def ratios(self) -> dict[str, Ratio]:
-        """This video's share of every pooled score, of each baseline's LL and IG, and of the centre bias's rest."""
-        columns = {**self.frames, **self.points}
-        names = ("ll", "centerbias", "gold", "frame_gold", *MAP_METRICS)
-        columns = {name: columns[name] for name in names if name in columns}
-        if prior := self.centerbias:
-            columns |= {f"centerbias_{name}": {**prior.frames, **prior.points}[name] for name in prior.map_metrics}
-        ratios = {name: (float(values.sum(dtype=np.float64)), float(len(values))) for name, values in columns.items()}
-        if self.counts_once:
-            ratios |= {name: (total / n, 1.0) for name, (total, n) in ratios.items() if name.endswith(MAP_METRICS)}
-        if "centerbias" in ratios:
-            base, n = ratios["centerbias"]
-            ratios["ig"] = ratios["ll"][0] - base, n
-            for gold, share in (("gold", "ige"), ("frame_gold", "ige_frame")):
-                if gold in ratios:
-                    ratios[f"{gold}_ig"] = ratios[gold][0] - base, n
-                    ratios[share] = ratios["ig"][0], ratios[gold][0] - base
-        return ratios
-
-
-def join(entry: VideoEntry, protocol: Protocol, read: Reader) -> ScoredVideo | None:
-    """A video's values from the records that `read` gives by key; None if any is gone or damaged."""
-    record, baselines = read(entry.record), read(entry.baselines)
-    gold, prior = (read(key) if key else None for key in (entry.gold, entry.centerbias))
-    if record is None or baselines is None or (entry.gold and gold is None) or (entry.centerbias and prior is None):
-        return None
-    scored = np.isin(baselines.points["frame"], record.numbers)
-    points = {name: values[scored] for name, values in baselines.points.items()}
-    points |= {**record.points, **(gold.points if gold else {})}
-    if protocol.per_frame_gold and "frame_gold" in points:
-        points["gold"] = points["frame_gold"]
-    subject = baselines.points.get("subject")
-    one_viewer = subject is not None and bool((subject == subject[0]).all())
-    return ScoredVideo(entry, record.frames, points, record.grid, one_viewer, protocol.weighs_videos_alike, prior)
 
 
 def _with_gold_on_all_or_none(videos: Mapping[str, ScoredVideo]) -> Mapping[str, ScoredVideo]:
     """Nobody predicts a lone viewer, so with one the ceiling would sink towards the centre bias and inflate IGE."""
     if not any(video.one_viewer for video in videos.values()):
         return videos
-    return {
-        name: replace(video, points={n: own for n, own in video.points.items() if n not in ("gold", "frame_gold")})
-        for name, video in videos.items()
-    }
+    return {name: video.without_gold() for name, video in videos.items()}
 
 
 SCORES = ("ll", "ig", "ige", "ige_frame", *MAP_METRICS)
@@ -131,12 +53,19 @@ class Result:
         metrics: Iterable[str] = METRICS,
         outdated: str | None = None,
         read: Reader = read_record,
+        is_stored: bool = True,
     ) -> "Result | None":
-        """None unless every record is whole, so that a partial number is never shown."""
-        protocol = manifest.protocol
-        videos = {entry.name: video for entry in manifest.videos if (video := join(entry, protocol, read))}
-        if len(videos) < len(manifest.videos):
-            return None
+        """None unless every record is whole, so that a partial number is never shown.
+
+        If the records are in the store, the points beyond the first `HELD_POINTS` are left there.
+        """
+        protocol, videos, n_points = manifest.protocol, {}, 0
+        for entry in manifest.videos:
+            video = read_video(entry, protocol, read)
+            if video is None:
+                return None
+            n_points += video.n_points
+            videos[entry.name] = video.left_in_store(protocol) if is_stored and n_points > HELD_POINTS else video
         shown = tuple(metric for metric in METRICS if metric in set(metrics))
         return cls(manifest, _with_gold_on_all_or_none(videos), shown, outdated, _as_stored=videos)
 
@@ -160,7 +89,7 @@ class Result:
     @property
     def n_gaze(self) -> int:
         """Gaze points scored."""
-        return sum(len(video.points["frame"]) for video in self.videos.values())
+        return sum(video.n_points for video in self.videos.values())
 
     @property
     def groups(self) -> list[str]:
@@ -180,8 +109,7 @@ class Result:
     @cached_property
     def is_centerbias(self) -> bool:
         """Whether the model predicts the centre bias itself, going by its LL at every point."""
-        tables = [video.points for video in self.videos.values()]
-        return all("centerbias" in own and np.allclose(own["ll"], own["centerbias"], 0, 1e-4) for own in tables)
+        return all(video.is_centerbias for video in self.videos.values())
 
     def only(self, videos: Iterable[str]) -> "Result":
         """The scores on some of its videos, against the same baselines."""
@@ -329,7 +257,7 @@ class Result:
 
 
 def _video_scores(video: ScoredVideo) -> dict[str, Any]:
-    counts = {"n_frames": len(video.frames["frame"]), "n_gaze": len(video.points["frame"])}
+    counts = {"n_frames": len(video.frames["frame"]), "n_gaze": video.n_points}
     ratios = {name: video.ratios.get(name, (0, 0)) for name in SCORES}
     scores = {name: total / count if count > 0 else None for name, (total, count) in ratios.items()}
     return {**counts, **scores, "n_dropped": video.entry.dropped, "grid": video.grid}

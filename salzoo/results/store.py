@@ -20,6 +20,8 @@ from salzoo.results.manifest import FORMAT, Manifest
 from salzoo.scoring.protocols import MAP_METRICS
 
 THUMBNAIL_CELLS = 64
+HELD_POINTS = 1_000_000
+"""How many gaze points' values a result or a run keeps in memory. It reads the others again when they are needed."""
 Columns = Mapping[str, NDArray[Any]]
 
 

@@ -243,7 +243,7 @@ def test_a_line_says_where_ige_means_nothing(stored, headroom, message):
     result = salzoo.evaluate(stored.four[1], stored.films)
     assert not list(warnings([result], ["ige"]))
     videos = {
-        name: replace(video, points={**video.points, "gold": video.points["centerbias"] + bits})
+        name: replace(video, sums={**video.sums, "gold": np.add(video.sums["centerbias"], (bits * video.n_points, 0))})
         for (name, video), bits in zip(result.videos.items(), headroom, strict=True)
     }
     assert re.search(f"IGE means nothing here: .*{message}", " ".join(str(replace(result, videos=videos)).split()))
