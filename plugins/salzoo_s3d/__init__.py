@@ -4,6 +4,8 @@ import salzoo
 
 VERSION = 1
 """The version rises exactly when this plugin's numbers change."""
+ROUNDED_OTHERWISE_IN_FORMAT_1 = ("tased-net",)
+"""The models whose results of format 1 stand only in float32. TASED-Net then ran its backbone in reduced precision."""
 
 
 @salzoo.hookimpl

@@ -3,6 +3,7 @@
 Records are the same in both formats, and are used where they lie. The old manifests stay too.
 """
 
+import importlib
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -238,6 +239,8 @@ def _with_model(identity: Identity, entry: ModelEntry, manifest: Manifest, split
         if fingerprint is None:
             (model,) = resolve([look_up_again(entry.location)], entry.weights, download=False)
             fingerprint, has_run = _checked(model, identity, manifest, split)
+        elif identity.precision != "fp32" and _rounded_otherwise(model):
+            fingerprint = replace(fingerprint, code=DIFFERENT)
         elif identity.calibration and getattr(model.spec.load(), "output", None) == "logits":
             identity = _calibrated_on_logits(identity)
         static = (model.spec.past, model.spec.future) if identity.static else None
@@ -248,6 +251,12 @@ def _with_model(identity: Identity, entry: ModelEntry, manifest: Manifest, split
         return identity.read_by(model)
     except SalzooError as error:
         return replace(identity, model=replace(identity.model, code=MISREAD)) if _is_refusal(error) else identity
+
+
+def _rounded_otherwise(model: ResolvedModel) -> bool:
+    """Whether a bundled model's plugin says that reduced precision gave other numbers then than it does now."""
+    plugin = importlib.import_module(model.plugin.module) if model.plugin else None
+    return model.spec.name in getattr(plugin, "ROUNDED_OTHERWISE_IN_FORMAT_1", ())
 
 
 def _is_refusal(error: BaseException | None) -> bool:
