@@ -58,6 +58,7 @@ def test_only_a_model_that_looks_follows_the_target():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("variant", "file"), [("m-quarter", "d123m_rc4_rc1T.pth"), ("s-quarter", "d123s_rc4_rc1T.pth")]
 )

@@ -84,6 +84,7 @@ def test_a_stored_file_is_verified_again(server):
         salzoo.fetch_file(source, SPEC)
 
 
+@pytest.mark.slow
 def test_two_processes_download_once(server, install):
     with_file(install, served(server, checkpoint()))
     processes = [subprocess.Popen(command("fetch", "net"), stdout=subprocess.DEVNULL) for _ in range(2)]

@@ -25,6 +25,7 @@ from support import cli, command, run
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="imitates other systems with Linux's means")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["cp1252", "ascii", "cp932"])
 @pytest.mark.parametrize("arguments", [["list"], ["run", "--help"], ["info", "dg-mr", "--json"]], ids=" ".join)
 def test_piped_output_is_utf8_whatever_the_locale(encoding, arguments):

@@ -78,6 +78,7 @@ def test_the_subset_in_a_clips_own_frames(tmp_path, capsys, info, expected, warn
     assert ("may be shifted" in capsys.readouterr().err) == warns
 
 
+@pytest.mark.slow
 def test_the_published_split_and_subset(shared, tmp_path, capsys):
     root = shutil.copytree(shared / "data/ledov-index", tmp_path / "ledov", copy_function=shutil.copyfile)
     root.chmod(0o755)

@@ -87,12 +87,14 @@ def clean(publish, tmp_path_factory):
     return pytest.approx(found, abs=1e-6)  # the subjects' names set the order of sums in float32
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", CLEAR)
 def test_a_clear_layout_scores_as_the_clean_one(publish, clean, layout):
     publish(layout)
     assert scores(run()) == clean
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", AMBIGUOUS)
 def test_an_ambiguous_layout_stops_until_settings_settle_it(publish, clean, layout):
     repo = publish(layout)

@@ -43,6 +43,7 @@ def test_demo_is_quiet(demo, split):
     assert inspect_dataset(demo, split).warnings == ()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["hevc-eye", "muvfet", "dhf1k", "diem"])
 def test_real_recordings_are_quiet(shared, name):
     inspection = inspect_dataset(salzoo.load_dataset(name, data=shared / "data" / name), "all")
@@ -85,6 +86,7 @@ def test_an_offset_is_measured(demo, seconds):
     assert offset(inspect_dataset(shifted, "all").warnings) == pytest.approx(seconds, abs=0.2)
 
 
+@pytest.mark.slow
 def test_an_offset_is_measured_on_real_gaze(shared):
     dataset = salzoo.load_dataset("hevc-eye", data=shared / "data/hevc-eye")
     small = replace(dataset, clips=tuple(clip for clip in dataset.clips if clip.info.width < 1000))

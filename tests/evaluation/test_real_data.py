@@ -36,6 +36,7 @@ def reference(shared):
     return json.loads((shared / "parity/tinyhd-m-quarter/hevc-eye.json").read_text())
 
 
+@pytest.mark.slow
 def test_one_clip_matches_the_reference(shared, reference):
     record = main_job(shared, "--precision", "fp32", "--videos", "PeopleOnStreet")
     assert_matches(record["videos"]["PeopleOnStreet"], reference["videos"]["PeopleOnStreet"])
@@ -57,6 +58,7 @@ def test_all_clips_match_the_reference_in_either_precision(shared, reference):
         assert reduced["videos"][name]["ll"] == pytest.approx(video["ll"], abs=0.005)
 
 
+@pytest.mark.slow
 def test_the_real_dhf1k_clip_is_marked_as_trained_on(shared):
     weights = shared / "parity/weights/d123s_rc4_rc1T.pth"
     options = {"data": shared / "data/dhf1k", "split": "train", "every": 60, "precision": "fp32"}

@@ -81,6 +81,7 @@ def cluster(monkeypatch):
         run(["scancel", "--me"])
 
 
+@pytest.mark.slow
 def test_a_killed_task_loses_only_its_video(cluster, install, tmp_path, study, monkeypatch):
     net = Net(install, tmp_path, study, monkeypatch)
     slurm = "--slurm", "--gpus", "0", "--cpus", "1", "--tasks", "2", "--partition", "tiny", "--time", "5"

@@ -74,6 +74,7 @@ def test_a_changed_gold_model_outdates_the_results_that_rest_on_it(net):
     assert "gold model" in salzoo.stored_results(net.study)[0].outdated
 
 
+@pytest.mark.slow
 def test_a_video_replaced_during_a_run_is_not_stored_as_the_old_one(net, tmp_path):
     video, process = net.study / "videos/clip1.mkv", net.start("clip0")
     original = video.read_bytes()
@@ -131,6 +132,7 @@ def test_a_full_disk_loses_nothing(net, monkeypatch):
     assert net.run()[1] == ["clip1", "clip2"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_run_resumes(net, how):
     process = net.start("clip1")
@@ -142,6 +144,7 @@ def test_an_interrupted_run_resumes(net, how):
     assert net.run()[1] == ["clip1", "clip2"]
 
 
+@pytest.mark.slow
 def test_two_runs_of_one_command_share_the_videos(net):
     first = net.start("clip0")
     second = net.start("clip2")
@@ -151,6 +154,7 @@ def test_two_runs_of_one_command_share_the_videos(net):
     assert net.log.read_text().split() == CLIPS
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="GNU OpenMP")
 @pytest.mark.parametrize(("own", "spins"), [({}, "1000"), ({"OMP_WAIT_POLICY": "passive"}, "0")])
 def test_idle_threads_give_way_to_a_second_run(own, spins):

@@ -57,6 +57,7 @@ def on_pretend_gpu(script, *arguments):
     return run([sys.executable, TESTS / "pretend_cuda.py", script, *arguments], timeout=1800)
 
 
+@pytest.mark.slow
 def test_the_pretend_gpu_refuses_mixed_devices(tmp_path):
     (tmp_path / "mixed.py").write_text("import torch\ntorch.ones(2, device='cuda') + torch.ones(2)")
     assert "tensors on cuda and on cpu" in on_pretend_gpu(tmp_path / "mixed.py").stderr
@@ -124,6 +125,7 @@ def test_every_bundled_network_predicts_as_on_the_cpu(name, tmp_path, monkeypatc
     assert float(done.stdout) < 1e-3
 
 
+@pytest.mark.slow
 def test_the_scorer_sends_few_operations_and_seldom_waits(tmp_path):
     baselines = "import json, salzoo\nsalzoo.evaluate('centerbias', 'demo', device='cuda')\nSENT.clear()\n"
     script = baselines + "n = salzoo.evaluate('uniform', 'demo', device='cuda').n_frames\n"

@@ -32,6 +32,7 @@ def assert_close_to_2025_fixture(errors):
         assert error.max() < (1e-4 if frame == 40 else 1e-3), frame
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["vinet-s", "vinet-a"])
 def test_2025_vinets(model, errors):
     assert_close_to_2025_fixture(errors(model, [0, 5, 40, 79]))
@@ -51,10 +52,12 @@ def test_variants_that_differ_only_in_weights(label, errors):
     assert_close_to_2025_fixture(errors(label, [40], predict=harness.predict))
 
 
+@pytest.mark.slow
 def test_vinet_a_for_diem_has_its_window_one_frame_earlier(errors):
     assert_close_to_2025_fixture(errors("vinet-a:diem", [40], later=1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["vinet", "hd2s"])
 def test_vinet_and_hd2s(model, errors):
     """HD2S's frame 5 is the authors' network under the repaired start rule.
@@ -69,6 +72,7 @@ def test_vinet_and_hd2s(model, errors):
         assert error.max() < 1e-4, frame
 
 
+@pytest.mark.slow
 def test_tased_net(errors):
     """Rounding can move a pool's maximum and so change a small patch, which is why the mean is tested."""
     for frame, error in errors("tased-net", [5, 40, 79]).items():

@@ -9,6 +9,7 @@ from checkpoints_light import tinyhd_checkpoint
 FRAMES = (5, 40, 79)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", ["s", "m", "s-quarter", "m-quarter"])
 def test_matches_the_authors_on_seeded_weights(variant, seeded_video, tmp_path):
     weights = tinyhd_checkpoint(tmp_path, variant)
@@ -37,6 +38,7 @@ def log_likelihood(model, clip, frames):
     return maps[gaze.frame - frames[0], rows, columns].mean(dtype=np.float64) / np.log(2)
 
 
+@pytest.mark.slow
 def test_bfloat16_keeps_the_likelihood_of_real_gaze(shared):
     weights = shared / "parity" / "weights" / "d123m_rc4_rc1T.pth"
     exact, rounded = (

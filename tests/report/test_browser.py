@@ -14,7 +14,9 @@ from salzoo.analysis.residuals import hardest_moments
 from .browsers import DESKTOP, PHONE, PHONE_SIDEWAYS, started
 from .hostile import MAPS, STUDY, VIDEOS
 
-BROWSERS = ["chromium", pytest.param("firefox", marks=pytest.mark.slow)]
+pytestmark = pytest.mark.slow
+
+BROWSERS = ["chromium", "firefox"]
 NAMES = sorted(VIDEOS)
 
 
@@ -144,7 +146,6 @@ def test_the_page_suits_a_phone(page, site):
     assert page.box(".player")["right"] < page.box(".timelines")["left"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["chromium", "firefox"])
 @pytest.mark.parametrize("dark", [False, True])
 def test_the_page_and_its_plots_follow_dark_mode(site, name, dark):

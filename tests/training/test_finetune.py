@@ -162,6 +162,7 @@ def test_the_disk_budget_holds(five_clips):
         salzoo.finetune("tiny", five_clips, "b", disk_gb=1e-6)
 
 
+@pytest.mark.slow
 def test_a_killed_run_leaves_no_model_and_resumes_to_the_same_weights(five_clips):
     arguments = "finetune", "tiny", five_clips, "--epochs", 3, "--json", "--name"
     assert run(command(*arguments, "a"), env=os.environ | {"KILL_AT": "110"}).returncode == -9
