@@ -4,6 +4,8 @@ import struct
 import zlib
 from fractions import Fraction
 
+import subprocess
+
 import av
 import cv2
 import numpy as np
@@ -88,6 +90,8 @@ def test_cropping_comes_before_turning(tmp_path):
 
 @needs_ffmpeg
 def test_cropping_against_ffmpeg(tmp_path):
+    if b"apply_cropping" not in subprocess.run(["ffmpeg", "-h", "long"], capture_output=True, check=True).stdout:
+        pytest.skip("ffmpeg follows a container's cropping only from version 7.1")
     path = cropped_and_turned(tmp_path)
     assert np.array_equal(read(path).ravel(), by_ffmpeg(path))
 
