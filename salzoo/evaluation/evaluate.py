@@ -280,6 +280,7 @@ def _model_entry(plan: Plan, model: ResolvedModel, identity: Identity) -> ModelE
         plugin_version=model.plugin.version if model.plugin else None,
         citation=model.spec.citation,
         future=model.spec.future,
+        uses_centerbias=model.spec.uses_centerbias,
         published_weights=model.published,
         random_weights=model.has_random_weights,
         unverified_files=model.has_unverified_files,

@@ -215,7 +215,7 @@ def _described(entry: ModelEntry, identity: Identity) -> ModelEntry:
     """Format 1 called any weights published that it could not show to be others."""
     with suppress(SalzooError):
         (model,) = resolve([look_up_again(entry.location)], entry.weights, download=False)
-        entry = replace(entry, random_weights=model.has_random_weights)
+        entry = replace(entry, random_weights=model.has_random_weights, uses_centerbias=model.spec.uses_centerbias)
         if model.fingerprint == identity.model:
             entry = replace(entry, sources=model.sources, reads=model.reads(identity.tasks))
         if model.states_version and model.checksums == identity.model.weights:

@@ -105,6 +105,8 @@ class ModelEntry(msgspec.Struct, frozen=True, kw_only=True):
     plugin_version: str | None = None
     citation: str
     future: int
+    uses_centerbias: bool = False
+    """Whether it takes a dataset's centre bias as an input, where there is one."""
     published_weights: bool | None
     """Whether its weights are known to be the published ones; None if it has none."""
     unverified_files: bool

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 MARKS = {
     "†": "was trained on videos that it is scored on",
     "‡": "sees future frames",
+    "¶": "is given the dataset's centre bias, which it lacks on a video by itself",
     "§": "is calibrated on other videos",
     "*": "weights given by hand, not known to be the published ones",
     "?": "is untrained: its weights are still random",
@@ -27,7 +28,8 @@ def marks(result: "Result") -> str:
     """The symbols of `MARKS` that apply."""
     manifest, model = result.manifest, result.manifest.model
     sees_future = model.future and not manifest.options.static
-    applies = model.trained_on_scored, sees_future, manifest.calibration, model.unverified_files, model.random_weights
+    helped = model.trained_on_scored, sees_future, result.given_centerbias, manifest.calibration
+    applies = *helped, model.unverified_files, model.random_weights
     return "".join(mark for mark, flag in zip(MARKS, applies, strict=True) if flag)
 
 

@@ -111,6 +111,12 @@ class Result:
         """Whether the model predicts the centre bias itself, going by its LL at every point."""
         return all(video.is_centerbias for video in self.videos.values())
 
+    @property
+    def given_centerbias(self) -> bool:
+        """Whether the model had the dataset's centre bias as an input, and is more than that centre bias."""
+        has_one = self.manifest.baselines.sigma is not None
+        return self.manifest.model.uses_centerbias and has_one and not self.is_centerbias
+
     def only(self, videos: Iterable[str]) -> "Result":
         """The scores on some of its videos, against the same baselines."""
         manifest = self.manifest.only(set(videos))
@@ -189,6 +195,7 @@ class Result:
             "random_weights": model.random_weights,
             "trained_on_scored": model.trained_on_scored,
             "future_frames": model.future,
+            "given_centerbias": self.given_centerbias,
             "static": options.static,
             "calibration": manifest.calibration,
             "imported": manifest.imported,

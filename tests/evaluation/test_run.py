@@ -136,6 +136,21 @@ def test_marks(study, install):
     assert all(text in table for text in ("net †‡", "† was trained on", "‡ sees future frames"))
 
 
+def test_a_model_is_marked_where_it_is_given_a_centre_bias(study, install, tmp_path):
+    install("net", fields="uses_centerbias=True")
+    net, itself = salzoo.evaluate(["net", "centerbias"], study)
+    assert "net ¶" in str(net) and "¶ is given the dataset's centre bias" in str(net)
+    alone = salzoo.evaluate("net", write_study(tmp_path / "one", videos=1))
+    assert [result.to_dict()["given_centerbias"] for result in (net, itself, alone)] == [True, False, False]
+
+
+def test_an_ige_above_all_is_explained_without_an_interval_too(study, install):
+    install("net", BRIGHTNESS.replace("clips.mean((1, 2)) **", "clips.mean((1, 2)).clamp(min=0.3) ** 2 **"))
+    result = salzoo.evaluate("net", write_study(study.with_name("few"), subjects=2), videos=["clip0"])
+    assert result.scores["ige"].value > 1 and result.scores["ige"].ci is None
+    assert "a model beats the gold standard" in " ".join(str(result).split())
+
+
 def test_only_the_videos_that_a_model_saw_are_marked(study, install):
     copied = hashlib.sha256((study / "videos/clip1.mkv").read_bytes()).hexdigest()
     install("net", fields=f"seen=dict(study=dict(clip0='re-encoded'), other=dict(renamed='{copied}'))")
