@@ -101,8 +101,11 @@ def leaderboard(dataset: DatasetLike | Sequence[DatasetLike], **options: Unpack[
         boards, hints = _boards_side_by_side(by_dataset, metrics, sort, "by" in given)
     else:
         boards, hints = [make_board(cohort, metrics, sort) for cohort in by_dataset[0]], []
-    if sort and sort not in metrics_at_hand([row.result for board in boards for row in board.rows]):
-        raise SalzooError(f"Cannot sort by {METRICS[sort]}: {boards[0].rows[0].result.null_reasons[sort]}.")
+    results = [row.result for board in boards for row in board.rows]
+    if sort and sort not in metrics_at_hand(results):
+        raise SalzooError(f"Cannot sort by {METRICS[sort]}: {results[0].null_reasons[sort]}.")
+    if metrics and not set(metrics) & set(metrics_at_hand(results)):
+        raise SalzooError(f"No result has {METRICS[metrics[0]]}: {results[0].null_reasons[metrics[0]]}.")
     return Leaderboard(
         dataset=", ".join(cohorts[0].first.manifest.dataset.label for cohorts in by_dataset),
         boards=tuple(boards),
@@ -159,7 +162,7 @@ def _boards_side_by_side(
         parts += [(None, first), *(_categories(first).items() if by_category else ())]
         if others:
             label, rest = first.first.manifest.dataset.label, counted(len(others), "other board")
-            hints.append(f"{label} has {rest}. --split, --protocol and --every choose another.")
+            hints.append(f"{label} has {rest}, which its own leaderboard shows.")
     if metrics is None:
         at_hand = metrics_at_hand([result for _, cohort in parts for result in cohort.results.values()])
         metrics = default_metrics(at_hand, len(parts))

@@ -120,7 +120,7 @@ def _why_ige_misleads(results: Sequence["Result"]) -> str | None:
     is_wide = any(share.ci is None or share.ci[1] - share.ci[0] > 2 for share in shares)
     if headroom.value < _LEAST_HEADROOM or (differs(headroom) is False and is_wide):
         return f"it divides by the gold standard's IG, which at {number(headroom)} is too close to zero"
-    if any(share.ci and share.ci[0] > 1 for share in shares):
+    if any((share.ci[0] if share.ci else share.value or 0) > 1 for share in shares):
         return "a model beats the gold standard, which is therefore no ceiling"
     return None
 
@@ -149,7 +149,7 @@ def _gold_note(result: "Result") -> list[str]:
     if frame_ll is None:
         return []
     if not manifest.protocol.per_frame_gold:
-        return [f"Without neighbouring frames, the gold standard's LL is {frame_ll:.3f}."]
+        return [f"From each frame's own gaze alone, the gold standard's LL is {frame_ll:.3f}."]
     if manifest.gold_model:
         return [f"The gold standard is per frame, with {manifest.gold_model.label} as its fourth component."]
     return ["The gold standard is per frame, with three components and no gold model."]
