@@ -56,7 +56,7 @@ def progress(title: str, total: int | None, unit: str, slow_hint: str = "") -> I
     live = sys.stderr.isatty() and bars.console.is_interactive
     task_id = bars.add_task(printable(title), total=total or None, visible=False)
     task = next(task for task in bars.tasks if task.id == task_id)
-    first = due = 0.0
+    start, first, due = time.monotonic(), 0.0, 0.0
 
     def advance(amount: int) -> None:
         nonlocal first, due, slow_hint
@@ -69,12 +69,14 @@ def progress(title: str, total: int | None, unit: str, slow_hint: str = "") -> I
         if slow_hint and (task.time_remaining or 0) > 3600 and now - first > 10:
             notify(slow_hint)
             slow_hint = ""
+        # Amounts may come in bursts, and the next can take as long as the first did.
+        status = _status(task, unit, with_rate=now - first > first - start)
         if live:
             with _DRAWING:
-                bars.update(task_id, visible=True, status=_status(task, unit), refresh=True)
+                bars.update(task_id, visible=True, status=status, refresh=True)
                 bars.start()
         else:
-            notify(f"{task.description}: {_status(task, unit)}")
+            notify(f"{task.description}: {status}")
 
     try:
         yield advance
@@ -106,13 +108,14 @@ def _bars() -> "Progress":
     )
 
 
-def _status(task: "Task", unit: str) -> str:
+def _status(task: "Task", unit: str, with_rate: bool) -> str:
     """How much is done, how fast, and how long is left."""
     done, total, rate, left = task.completed, task.total, task.speed or 0, task.time_remaining
     if unit == "bytes":
-        text = size_text(done) + (f" of {size_text(total)}" if total else "") + f", {size_text(rate)}/s"
+        amount, speed = size_text(done) + (f" of {size_text(total)}" if total else ""), size_text(rate)
     else:
-        text = (
-            f"{done:,}" + (f" of {total:,}" if total else "") + f" {unit}, {rate:{'.3g' if rate < 100 else ',.0f'}}/s"
-        )
-    return text if left is None else f"{text}, {timedelta(seconds=left)} left"
+        amount = f"{done:,}" + (f" of {total:,}" if total else "") + f" {unit}"
+        speed = f"{rate:.3g}" if rate < 100 else f"{rate:,.0f}"
+    if not with_rate:
+        return amount
+    return f"{amount}, {speed}/s" + ("" if left is None else f", {timedelta(seconds=left)} left")

@@ -2,6 +2,7 @@ import io
 import re
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -52,6 +53,17 @@ def test_a_log_gets_plain_lines(at_once, capsys):
     out, err = capsys.readouterr()
     assert not out
     assert re.fullmatch(re.escape(NAME) + r": 1,000 of 2,000 frames[^\n\x1b]*\n", err)
+
+
+def test_no_rate_is_given_within_the_first_burst(at_once, capsys, monkeypatch):
+    clock = iter([100, 108, 109, 150])
+    monkeypatch.setattr(console, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    with console.progress("Predicting", 300, "frames") as advance:
+        for _ in range(3):
+            advance(20)
+    early, later = capsys.readouterr().err.splitlines()
+    assert early == "Predicting: 20 of 300 frames"
+    assert re.fullmatch(r"Predicting: 60 of 300 frames, .*/s, .* left", later)
 
 
 def test_a_terminal_gets_nested_bars_and_its_cursor_back(at_once, monkeypatch):
