@@ -16,7 +16,16 @@ _LONGEST_WORD = 16
 """In the notes, a longer word may be broken anywhere."""
 
 _MATH = {"±": "pm", "≈": "approx", "·": "cdot", "×": "times", "↑": "uparrow", "↓": "downarrow", "$": "mathdollar"}
-_MATH |= {"\\": "backslash", "~": "sim", "§": "mathsection", "¶": "mathparagraph", "†": "dagger", "‡": "ddagger", "µ": "mu", "λ": "lambda"}
+_MATH |= {
+    "\\": "backslash",
+    "~": "sim",
+    "§": "mathsection",
+    "¶": "mathparagraph",
+    "†": "dagger",
+    "‡": "ddagger",
+    "µ": "mu",
+    "λ": "lambda",
+}
 _MATH |= {"Λ": "Lambda", "ς": "varsigma", "≤": "leq", "≥": "geq", "→": "rightarrow"}
 _MATH |= {letter: unicodedata.name(letter).split()[-1].lower() for letter in "αβγδεζηθικμνξπρστυφχψω"}
 _MATH |= {letter: unicodedata.name(letter).split()[-1].title() for letter in "ΓΔΘΞΠΣΥΦΨΩ"}

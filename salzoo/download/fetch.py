@@ -33,12 +33,7 @@ def stored_path(source: Source, spec: Spec) -> Path:
 
 def is_fetched(source: Source, spec: Spec) -> bool:
     """Whether `fetch_file` needs no network."""
-    if stored_path(source, spec).exists():
-        return True
-    if _stays_in_hub_cache(source):
-        with suppress(DownloadError):
-            return hub_file(str(source.url), offline=True).exists()
-    return False
+    return stored_path(source, spec).exists() or (_stays_in_hub_cache(source) and _is_in_hub_cache(source))
 
 
 def fetch_file(source: Source, spec: Spec, *, refresh: bool = True) -> Path:
@@ -50,7 +45,7 @@ def fetch_file(source: Source, spec: Spec, *, refresh: bool = True) -> Path:
     with by_hand_on_failure(source, spec):
         if not path.exists():
             if _stays_in_hub_cache(source):
-                path = hub_file(str(source.url), offline=not refresh and is_fetched(source, spec))
+                path = _from_hub(source, spec, refresh)
             else:
                 _download_file(source, spec, path)
         if source.has_checksum:
@@ -61,7 +56,7 @@ def fetch_file(source: Source, spec: Spec, *, refresh: bool = True) -> Path:
 def fetch_archive(source: Source, spec: Spec) -> Path:
     """The archive that `source` names, downloaded once however many members are wanted of it."""
     if on_hub(source.url):
-        path = hub_file(str(source.url))
+        path = _from_hub(source, spec)
     else:
         path = home("downloads") / digest(source.url, source.filename) / source.filename
         download_once(source, spec, path)
@@ -158,6 +153,18 @@ def _download_file(source: Source, spec: Spec, path: Path) -> None:
         write_json(path.with_name(_DOWNLOADED), sha256(arrived))  # first, so that no download is ever without it
         with atomic(path) as scratch:
             shutil.move(arrived, scratch)
+
+
+def _is_in_hub_cache(source: Source) -> bool:
+    with suppress(DownloadError):
+        return hub_file(str(source.url), offline=True).exists()
+    return False
+
+
+def _from_hub(source: Source, spec: Spec, refresh: bool = True) -> Path:
+    if not (is_here := _is_in_hub_cache(source)):
+        announce(source.filename, source.size, spec)
+    return hub_file(str(source.url), offline=is_here and not refresh)
 
 
 def _announced_download(source: Source, spec: Spec, path: Path) -> Path:

@@ -15,7 +15,15 @@ from salzoo.scoring.protocols import MAP_METRICS, METRICS, direction
 from salzoo.scoring.statistics import Score, differs
 
 _TIED = "≈"
-_FLAGS = ("trained_on_scored", "future_frames", "static", "calibration", "published_weights", "random_weights", "given_centerbias")
+_FLAGS = (
+    "trained_on_scored",
+    "future_frames",
+    "static",
+    "calibration",
+    "published_weights",
+    "random_weights",
+    "given_centerbias",
+)
 _COVERAGE = ("dataset", "split", "protocol", "every", "n_frames", "n_gaze")
 
 

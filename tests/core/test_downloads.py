@@ -208,6 +208,13 @@ def test_an_archive_on_the_hub_is_verified(hub):
     assert salzoo.fetch_file(Source(**fields, sha256=hashlib.sha256(archive).hexdigest()), SPEC).read_bytes() == b"a"
 
 
+def test_a_download_from_the_hub_shows_its_size_and_licence_once(hub, capsys):
+    hub.add("lab/net", {"w.pt": BODY}, kind="model")
+    for expected in (1, 0):
+        salzoo.fetch_file(Source(filename="w.pt", url="hf:lab/net/w.pt", size=len(BODY)), SPEC)
+        assert capsys.readouterr().err.count("Downloading w.pt (400 kB). Licence: CC BY-NC 4.0") == expected
+
+
 def test_a_busy_hub_is_waited_out(hub, monkeypatch):
     hub.add("lab/net", {"w.pt": BODY}, kind="model")
     answer, refusals = fake_hub._Handler.do_GET, [429]

@@ -1,10 +1,9 @@
 """The picture is the one that viewers saw."""
 
 import struct
+import subprocess
 import zlib
 from fractions import Fraction
-
-import subprocess
 
 import av
 import cv2
