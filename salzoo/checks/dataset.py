@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from salzoo.checks.gaze_motion import Excerpt, better_flipped, better_swapped, excerpts, time_offset
+from salzoo.checks.gaze_motion import Excerpt, better_swapped, excerpts, is_upright, time_offset
 from salzoo.core.arguments import checked
 from salzoo.core.errors import SalzooError, some
 from salzoo.core.files import atomic, digest, home
@@ -58,6 +58,8 @@ class Inspection(msgspec.Struct, frozen=True):
     n_compared: int
     """The number of clips whose gaze was compared with their motion. With none, a time offset goes unnoticed."""
     warnings: tuple[str, ...]
+    is_upright: bool | None = None
+    """Whether the motion shows that y runs downwards, or upwards; None if it shows neither."""
 
 
 class DatasetCheck(msgspec.Struct, frozen=True):
@@ -90,10 +92,10 @@ class DatasetCheck(msgspec.Struct, frozen=True):
         ]
         if "sigma" in self.baselines:
             rows.append(["centre bias sigma", f"{self.baselines['sigma']:.2%}"])
-        if self.sheet:
-            rows.append(["contact sheet", self.sheet])
         verdict = [f"Warning: {warning}" for warning in self.warnings] or ["Nothing looks misread."]
         table = str(Table("", [seen.dataset, f"split {seen.split}"], rows, [*self.notes, *verdict], labels=2))
+        if self.sheet:
+            table += f"\nContact sheet: {printable(self.sheet)}"
         if self.settings is None:
             return table
         lines = "".join(f"    {printable(line)}\n" for line in self.settings.splitlines())
@@ -127,6 +129,8 @@ def check_dataset(
         notes += ("Videos and viewers are synthetic.",)
     if not inspection.n_compared:
         notes += ("Timing was not checked against the picture.",)
+    if inspection.n_videos and inspection.is_upright is None:
+        notes += ("The picture's motion is too little evidence of which way y runs. Look at the contact sheet.",)
     drawn = str(picture) if inspection.n_videos else None
     return DatasetCheck(inspection, baselines, warnings, notes, drawn, loaded.settings)
 
@@ -152,6 +156,7 @@ def inspect_dataset(dataset: Dataset, split: str) -> Inspection:
         n_dropped=sum(gaze.dropped for gaze in tables),
         n_compared=len(sample),
         warnings=(*_empty_warnings(clips), *misplaced, *mistimed, *unlike, *out_of_step),
+        is_upright=is_upright(sample) if sample else None,
     )
 
 
@@ -242,7 +247,7 @@ def _coverage_warnings(gaze_by_clip: _GazeByClip) -> list[str]:
 def _motion_warnings(sample: Sequence[Excerpt]) -> list[str]:
     if better_swapped(sample):
         return [f"Gaze fits the picture's motion far better when mirrored along the diagonal. {_SWAP_ADVICE}"]
-    if better_flipped(sample):
+    if is_upright(sample) is False:
         return ["Gaze fits the picture's motion far better upside down. y may run upwards: try `origin: bottom-left`."]
     if (offset := time_offset(sample)) is None:
         return []

@@ -84,12 +84,12 @@ def better_swapped(sample: Sequence[Excerpt]) -> bool:
     return _clearly_better(swapped, given)
 
 
-def better_flipped(sample: Sequence[Excerpt]) -> bool:
-    """Whether gaze clearly fits the motion better with the picture upside down."""
+def is_upright(sample: Sequence[Excerpt]) -> bool | None:
+    """Whether gaze fits the motion better as it is than with the picture upside down; None unless that is clear."""
     flipped, given = (
         np.concatenate([e.under_gaze(e.motion[:, ::rows], _USUAL_LAG) for e in sample]) for rows in (-1, 1)
     )
-    return _clearly_better(flipped, given)
+    return True if _clearly_better(given, flipped) else False if _clearly_better(flipped, given) else None
 
 
 def _clearly_better(rival: Floats, given: Floats) -> bool:

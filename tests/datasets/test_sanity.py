@@ -35,7 +35,14 @@ def offset(warnings):
 
 
 def test_counts(demo):
-    assert inspect_dataset(demo, "val") == Inspection("demo", "val", 4, 4, 288, 8, 2304, 0, 4, ())
+    assert inspect_dataset(demo, "val") == Inspection("demo", "val", 4, 4, 288, 8, 2304, 0, 4, (), True)
+
+
+def test_it_says_when_it_cannot_tell_which_way_is_up(study, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    check = salzoo.check_dataset(study)
+    assert check.inspection.is_upright is None
+    assert "which way y runs" in " ".join(str(check).split()) and check.sheet in str(check)
 
 
 @pytest.mark.parametrize("split", ["train", "all"])
