@@ -15,6 +15,8 @@ _limit_spinning()
 
 if TYPE_CHECKING:
     from salzoo._public import *  # noqa: F403
+
+    __version__: str
 else:
 
     @functools.cache
@@ -26,6 +28,8 @@ else:
     def __getattr__(name: str) -> Any:
         if name == "__all__":
             return __dir__()
+        if name == "__version__":
+            return importlib.import_module("salzoo.core.code").library_version("salzoo")
         if name not in _modules():
             raise AttributeError(f"module 'salzoo' has no attribute '{name}'")
         if _modules()[name] == __name__:

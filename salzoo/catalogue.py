@@ -13,7 +13,7 @@ import msgspec
 from salzoo.core.arguments import checked
 from salzoo.core.console import size_text
 from salzoo.core.errors import SalzooError, unknown
-from salzoo.core.files import Kind, home
+from salzoo.core.files import Kind, home, is_folder
 from salzoo.core.plugins import find_dataset, find_model, plugins, registry
 from salzoo.core.process import release_dropped_models
 from salzoo.core.specs import DatasetSpec, ModelSpec, PublishedScores, Source
@@ -141,6 +141,10 @@ def info(name: str) -> ModelInfo | DatasetInfo:
         return models[find_model(name).label]
     if name in datasets:
         return datasets[find_dataset(name).name]
+    if is_folder(name):
+        raise SalzooError(
+            f"{name} is a folder, and no registered name. To see how a study is read: salzoo check {name}"
+        )
     raise unknown("model or dataset", name, {*datasets, *(model.spec.name for model in models.values())})
 
 
@@ -196,7 +200,10 @@ def models_table(models: Sequence[ModelInfo]) -> Table:
     header = ["model", "variants", "licence", "download", "future", "here", "verified"]
     cells = [[name, " ".join(variants).strip(), *facts] for (name, *facts), variants in rows.items()]
     community = [f"{p.name}: {p.provides} ({p.install})" for p in list_plugins() if p.install]
-    notes = ["A model's first variant is its default. `future` counts the later frames that it can see."]
+    notes = [
+        "A model's first variant is its default. `future` is the most later frames that it can see, and `here` says"
+        " whether its files are on this machine."
+    ]
     return Table("", header, cells, [*_picks(models), *footnotes, *notes, *community], labels=len(header))
 
 

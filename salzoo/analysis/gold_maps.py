@@ -93,7 +93,7 @@ def gold_density(result: Result, video: str, frames: Sequence[int], cells: int =
     `cells` counts along the longer side. A gold model is left out, since only its values at gaze points are exact.
     """
     if video not in result.videos:
-        raise unknown("video of this result", video, result.videos)
+        raise unknown("video", video, result.videos, "in this result")
     n_frames = result.videos[video].entry.info.n_frames
     if not len(frames) or not all(0 <= frame < n_frames for frame in frames):
         raise SalzooError(f"Name one or more of the frames of {video}, which run from 0 to {n_frames - 1}.")

@@ -17,7 +17,13 @@ from salzoo.core.console import notify, prepare_streams
 from salzoo.core.errors import SalzooError
 from salzoo.core.table import printable
 
-app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False, epilog=examples(""))
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    epilog=examples(""),
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 
 _FULL_DISK = "\nFinished work is kept. Free some space (see `salzoo cache`) and repeat the command."
 _COMMANDS: dict[str, Callable[..., None]] = {

@@ -16,20 +16,20 @@ class ContractError(SalzooError):
     """A model, or its maps, would be misread. Any score that it was given earlier is therefore wrong."""
 
 
-def unknown(kind: str, name: str, known: Iterable[str]) -> SalzooError:
-    """The error for a name that is not among `known`, with near matches."""
+def unknown(kind: str, name: str, known: Iterable[str], place: str = "") -> SalzooError:
+    """The error for a name that is not among `known`, with near matches. `place` is a phrase, such as "of demo"."""
     names = sorted(known)
     by_lower_case = {candidate.lower(): candidate for candidate in names}
     near = [by_lower_case[match] for match in difflib.get_close_matches(name.lower(), by_lower_case)]
     hint = f"Did you mean {' or '.join(near)}?" if near else f"Known: {some(names, 30) or 'none'}."
-    return SalzooError(f"Unknown {kind} '{name}'. {hint}")
+    return SalzooError(f"Unknown {kind} '{name}'{place and f' {place}'}. {hint}")
 
 
-def require_known(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+def require_known(kind: str, names: Iterable[str], known: Collection[str], place: str = "") -> None:
     """Refuse the first of `names` that is not among `known`."""
     for name in names:
         if name not in known:
-            raise unknown(kind, name, known)
+            raise unknown(kind, name, known, place)
 
 
 def require_readable_format(place: object, found: int, newest: int) -> None:

@@ -168,8 +168,20 @@ def _claimed(name: str, kind: str, announced: Callable[[Plugin], tuple[S, ...]])
     if not owners:
         error = unknown(kind, name, {spec.name for plugin in found for spec in announced(plugin)})
         broken = "".join(f"\nPlugin {p.module} failed to load: {p.error}" for p in found if p.error)
-        raise SalzooError(f"{error}{broken}")
+        raise SalzooError(f"{_mistaken_for(kind, name, found) or error}{broken}")
     return [spec for spec in announced(owners[0]) if spec.name == name]
+
+
+def _mistaken_for(kind: str, name: str, found: list[Plugin]) -> str | None:
+    """What an unknown name is instead, if it is something."""
+    order = "Models come first, joined by commas, as in: salzoo run A,B DATASET"
+    if kind == "dataset" and any(name in (spec.name, spec.label) for plugin in found for spec in plugin.models):
+        return f"{name} is a model, not a dataset. {order}"
+    if kind == "model" and any(spec.name == name for plugin in found for spec in plugin.datasets):
+        return f"{name} is a dataset, not a model. {order}"
+    if kind == "dataset" and os.path.isfile(name):  # noqa: PTH113  (Path's fails on a name that is too long)
+        return f"{name} is a file, and a dataset is a name or a folder. For one video, use: salzoo predict"
+    return f"Unknown {kind} '{name}'. In Python, several are given as a list." if "," in name else None
 
 
 @functools.cache

@@ -116,7 +116,7 @@ class Dataset:
             return self.clips[whole_number("A clip's place", name)]
         if clip := next((clip for clip in self.clips if clip.name == name), None):
             return clip
-        raise unknown(f"clip of {self.name}", name, (clip.name for clip in self.clips))
+        raise unknown("clip", name, (clip.name for clip in self.clips), f"of {self.name}")
 
     def __repr__(self) -> str:
         splits = Counter(clip.split for clip in self.clips if clip.split)
@@ -132,7 +132,7 @@ class Dataset:
         """The clips of one split, ordered by name."""
         clips = sorted((clip for clip in self.clips if name in (ALL, clip.split)), key=lambda clip: clip.name)
         if not clips:
-            raise unknown(f"split of {self.name}", name, {ALL} | {c.split for c in self.clips if c.split})
+            raise unknown("split", name, {ALL} | {c.split for c in self.clips if c.split}, f"of {self.name}")
         return tuple(clips)
 
 
@@ -244,7 +244,7 @@ def with_places(
             _folder(dataset)
     names = [own if isinstance(own, str) else "" for own in datasets]
     places = data if isinstance(data, Mapping) else dict.fromkeys(names, data)
-    require_known("dataset in --data", places, names)
+    require_known("dataset", places, names, "in --data")
     return [(dataset, places.get(name)) for dataset, name in zip(datasets, names, strict=True)]
 
 
@@ -287,7 +287,7 @@ def with_video(clips: Sequence[Clip], names: Iterable[str] | None = None) -> tup
     by_name = {clip.name: clip for clip in clips}
     for name in (wanted := sorted(set(names))):
         if name not in by_name:
-            raise unknown("video of this split", name, by_name)
+            raise unknown("video", name, by_name, "in this split")
         by_name[name].require_video()
     return tuple(by_name[name] for name in wanted)
 

@@ -1,6 +1,7 @@
 """Builds a model, loads its weights, and chooses its precision on a device."""
 
 import inspect
+import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -18,6 +19,7 @@ from salzoo.core.console import notify
 from salzoo.core.errors import ContractError, SalzooError, cause, require_known, some
 from salzoo.core.files import load_or_compute, lock
 from salzoo.data.video import Grid, Video, moving_target
+from salzoo.download.transfer import checksum_fault
 from salzoo.models import tuned
 from salzoo.models.accelerate import accelerate, exempt_sensitive_layers
 from salzoo.models.checkpoints import held_digest, load_strictly, read_checkpoint
@@ -120,7 +122,9 @@ def load_network(resolved: ResolvedModel, seed: int = 0) -> Predictor | Ensemble
                 network.load_weights(resolved.files)
         except Exception as error:
             files = f" from {', '.join(map(str, resolved.files.values()))}" if resolved.files else ""
-            raise SalzooError(f"Cannot load {resolved.label}{files}. {cause(error)}") from error
+            raise SalzooError(
+                f"Cannot load {resolved.label}{files}. {_other_variant(resolved) or cause(error)}"
+            ) from error
     try:
         require_contract(network)
     except ContractError as error:
@@ -128,11 +132,22 @@ def load_network(resolved: ResolvedModel, seed: int = 0) -> Predictor | Ensemble
     return network.eval()
 
 
+def _other_variant(resolved: ResolvedModel) -> str | None:
+    """Where a file that does not load is another variant's published one, a sentence that says whose."""
+    siblings = resolved.plugin.models if resolved.plugin else ()
+    for spec, role in itertools.product(siblings, resolved.given):
+        source = spec.files.get(role)
+        is_other = source != resolved.spec.files.get(role)
+        if source and is_other and source.has_checksum and not checksum_fault(source, resolved.files[role]):
+            return f"That is the published file of {spec.label}."
+    return None
+
+
 def require_options(resolved: ResolvedModel, given: Mapping[str, Any]) -> None:
     """Refuse an option that the model's constructor lacks, and text where its default is a number or a switch."""
     accepted = inspect.signature(resolved.spec.load()).parameters if given else {}
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
-        require_known(f"option of {resolved.base_label}", given, accepted)
+        require_known("option", given, accepted, f"of {resolved.base_label}")
     for name, value in given.items():
         if name in accepted and isinstance(default := accepted[name].default, int | float) and isinstance(value, str):
             like = option_text(default)

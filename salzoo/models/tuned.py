@@ -42,7 +42,8 @@ class TunedRecord(msgspec.Struct, frozen=True, kw_only=True):
 def tuned_spec(base: ModelSpec, record: TunedRecord) -> ModelSpec:
     """The spec of a fine-tuned model."""
     changed = {"variant": record.tag, "options": record.options, "files": {}, "verified": "fine-tuned"}
-    return msgspec.structs.replace(base, **changed, published_scores=(), pick_for=())
+    summary = f"{base.label}, fine-tuned on {record.dataset}"
+    return msgspec.structs.replace(base, **changed, summary=summary, published_scores=(), pick_for=())
 
 
 def tuned_folder(label: str) -> Path | None:

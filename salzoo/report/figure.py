@@ -223,7 +223,7 @@ def _clips(footage: Footage, rows: Sequence[_Row], names: Sequence[str] | None) 
         raise SalzooError("These models were scored on different videos. Choose some with --videos.")
     for name in names or ():
         if name not in clips:
-            raise unknown("video with gaze", name, clips)
+            raise unknown("video", name, clips, "among those with gaze")
     present = with_video(list(clips.values()), names)
     return [clips[name] for name in dict.fromkeys(names)] if names else present
 

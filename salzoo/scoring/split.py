@@ -88,7 +88,7 @@ class Split:
         frames = np.intersect1d(clip.require_gaze().frame, every_nth(clip.info.n_frames, every))
         if subset is None:
             return frames
-        require_known(f"subset of {self.dataset.name}", [subset], self.dataset.subsets)
+        require_known("subset", [subset], self.dataset.subsets, f"of {self.dataset.name}")
         return frames[np.isin(frames, self.dataset.subsets[subset].get(clip.name, ()))]
 
     def centerbias(self, clip: Clip | None, sigma: float | None) -> Grid | None:

@@ -58,7 +58,7 @@ def trainable_part(label: str, kind: type, part: str | None) -> str:
     if not issubclass(kind, Trainable | WindowModel | StreamModel):
         raise SalzooError(f"{label} cannot be fine-tuned: it is no window or stream model, nor a salzoo.Trainable.")
     parts = kind.parts if issubclass(kind, Trainable) else [WHOLE]
-    require_known(f"part of {label}", [part] if part else [], parts)
+    require_known("part", [part] if part else [], parts, f"of {label}")
     return part or next(iter(parts))
 
 

@@ -59,12 +59,28 @@ def test_bundled_plugins_use_only_the_public_api():
         (["info", "Salfom"], "Did you mean salfom"),
         (["run", "uniform", "demo", "--metrics", "nsss"], "Did you mean nss"),
         (["run", "uniform", "demo", "--protocol", "dhf"], "Did you mean dhf1k"),
+        (["run", "uniform", "itti-motion", "demo"], "itti-motion is a model, not a dataset"),
+        (["run", "demo", "demo"], "demo is a dataset, not a model"),
+        (["run", "uniform", "clip.mp4"], "use: salzoo predict"),
+        (["info", "."], "salzoo check ."),
     ],
 )
-def test_an_unknown_name_suggests_near_matches(arguments, hint):
+def test_an_unknown_name_suggests_near_matches(arguments, hint, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "clip.mp4").touch()
     result = cli(*arguments)
     assert result.code == 2
     assert hint in result.err
+
+
+def test_names_joined_by_commas_are_for_the_shell():
+    with pytest.raises(salzoo.SalzooError, match="given as a list"):
+        salzoo.evaluate("itti-motion,uniform", "demo")
+
+
+def test_version_and_short_help():
+    assert cli("--version").out == f"salzoo {salzoo.__version__}\n"
+    assert "Score models" in cli("run", "-h").out
 
 
 @pytest.mark.parametrize("fault", ["raise ImportError('no cuda')", "raise SystemExit('no cuda')"])

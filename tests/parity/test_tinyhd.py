@@ -53,6 +53,11 @@ def test_bfloat16_keeps_the_likelihood_of_real_gaze(shared):
         assert log_likelihood(rounded, clip, range(48, 64)) == pytest.approx(expected, abs=0.005), clip.name
 
 
+def test_another_variants_file_is_named(shared):
+    with pytest.raises(salzoo.SalzooError, match="the published file of tinyhd:m-quarter"):
+        salzoo.load_model("tinyhd", weights=shared / "parity" / "weights" / "d123m_rc4_rc1T.pth")
+
+
 @pytest.fixture
 def predict_blocks(tmp_path):
     weights = tinyhd_checkpoint(tmp_path, "m-quarter")

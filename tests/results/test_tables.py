@@ -303,3 +303,9 @@ def test_every_table_fits_a_page(stored, tmp_path, options):
     floats = (f"\\begin{{table}}\n{record.format('latex')}\n\\end{{table}}" for record in records)
     printed = compile_paper(tmp_path, "\n".join(floats), options).text
     assert all(text in printed for text in ("KLD↓", "α-net", "lr0.001-seed12", "Holm p", "jackknife"))  # noqa: RUF001
+
+
+def test_a_board_without_any_number_is_refused(study):
+    salzoo.evaluate("uniform", study, metrics=["ll"])
+    refused = cli("leaderboard", study, "--metrics", "cc")
+    assert refused.code == 2 and "No result has CC: it was not asked for" in refused.err

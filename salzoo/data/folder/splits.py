@@ -22,7 +22,7 @@ def assigned(field: str, members: Mapping[str, Sequence[str]], videos: Videos, p
             video = videos.find(label, split_name(owner))
             names = [video.name] if video else [v.name for v in videos.all if fnmatch.fnmatchcase(v.name, label)]
             if not names and not partial:
-                raise unknown(f"video under `{field}`:", label, (video.name for video in videos.all))
+                raise unknown("video", label, (video.name for video in videos.all), f"under `{field}`")
             for name in names:
                 if owners.setdefault(name, owner) != owner:
                     raise SalzooError(f"`{field}` has {name} under both {owners[name]} and {owner}.")
