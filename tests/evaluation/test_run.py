@@ -145,7 +145,7 @@ def test_a_model_is_marked_where_it_is_given_a_centre_bias(study, install, tmp_p
 
 
 def test_an_ige_above_all_is_explained_without_an_interval_too(study, install):
-    install("net", BRIGHTNESS.replace("clips.mean((1, 2)) **", "clips.mean((1, 2)).clamp(min=0.3) ** 2 **"))
+    install("net", BRIGHTNESS.replace("2.0", "4.0").replace("0.01", "0.001"))
     result = salzoo.evaluate("net", write_study(study.with_name("few"), subjects=2), videos=["clip0"])
     assert result.scores["ige"].value > 1 and result.scores["ige"].ci is None
     assert "a model beats the gold standard" in " ".join(str(result).split())
