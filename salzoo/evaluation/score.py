@@ -86,13 +86,12 @@ def _score_video(plan: Plan, task: Task, models: Sequence[Model], sigma: float |
             video = stack.enter_context(clip.open_video(plan.split.centerbias(clip, sigma)))
             predictions = predict_together(models, video, task.frames.tolist(), plan.is_static(models[0].resolved))
             images, done = empirical_maps(task), 0
-            for batches in _batched(predictions, scorer.batch_size):
+            for batches in _batched(_counted(predictions, advance), scorer.batch_size):
                 n = len(batches[0].log_density)
                 points = on_device.batch(slice(done, done + n))
                 target = scorer.target(points, torch.stack(list(itertools.islice(images, n))) if images else None)
                 for recorder, batch in zip(recorders, batches, strict=True):
                     recorder.add(scorer, target, points, batch)
-                advance(n)
                 done += n
         if VideoIdentity.of(clip, task.frames) != task.identity:
             raise SalzooError(f"{clip.require_video()} changed during the run. Repeat it.")
@@ -104,6 +103,13 @@ def _calibration(plan: Plan, task: Task, model: Model, sigma: float | None) -> t
     """The model's calibration for this video, if any, and whether all metrics see it."""
     how = plan.calibration(model.resolved)
     return (calibrations(plan, model, sigma).of(task.clip.footage), how.scope == "all") if how else (None, False)
+
+
+def _counted(predictions: Iterator[list[DensityBatch]], advance: Advance) -> Iterator[list[DensityBatch]]:
+    """Count frames as they are predicted, since a slow network takes many minutes to fill a batch."""
+    for prediction in predictions:
+        advance(1)
+        yield prediction
 
 
 def _batched(predictions: Iterator[list[DensityBatch]], most: int) -> Iterator[list[DensityBatch]]:

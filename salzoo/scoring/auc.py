@@ -13,7 +13,7 @@ Pixels = tuple[Tensor, Tensor]
 _TILE, _LARGE_TILE, _LARGE_PICTURE = 8, 16, 1 << 20
 """The side of a tile, and that in a picture of more than so many pixels."""
 _JUDD_SAUC_LEVELS = 10
-_PIXELS_AT_ONCE = {"cpu": 1 << 19}
+_PIXELS_AT_ONCE = {"cpu": 1 << 20}
 
 
 class Auc:
@@ -26,15 +26,9 @@ class Auc:
 
     def __init__(self, width: int, height: int, shuffled: Pixels | None, device: torch.device) -> None:
         self._tile = size = _LARGE_TILE if width * height > _LARGE_PICTURE else _TILE
-        self._shape = rows, columns = -(-height // size), -(-width // size)
-        down, across = (torch.arange(n * size).view(n, size) < side for n, side in ((rows, height), (columns, width)))
-        counts = torch.zeros(1 if shuffled is None else 2, rows, columns, size, size)
-        torch.mul(down[:, None, :, None].float(), across[:, None].float(), out=counts[0])
-        if shuffled is not None:
-            x, y = shuffled
-            counts[1].index_put_((y // size, x // size, y % size, x % size), torch.ones(()), accumulate=True)
-        self._counts = counts.view(len(counts), -1, size * size).to(device)
-        self._tile_counts = self._counts.sum(2).double()
+        self._shape = -(-height // size), -(-width // size)
+        self._counts, self._places = (own.to(device) for own in _negatives_by_tile(width, height, size, shuffled))
+        self._tile_counts = self._counts.sum(1).double()[self._places.T].contiguous()
         self._totals = self._tile_counts.sum(1)
 
     def __call__(self, density: Density, x: Tensor, y: Tensor, valid: Tensor) -> dict[str, Tensor]:
@@ -75,7 +69,8 @@ class Auc:
                 density.on(Tiles(self._tile, frame, tile // self._shape[1], tile % self._shape[1])), frame[:, None]
             )
             above = pixels.sub_(levels.take(own - frame)[:, None]).sign_()
-            surplus = self._counts.index_select(1, tile).mul_(above).sum(2)
+            counts = self._counts.index_select(0, self._places.index_select(0, tile).flatten())
+            surplus = counts.view(len(tile), len(below), above.shape[1]).mul_(above[:, None]).sum(2).T
             below.scatter_add_(1, own.expand(len(below), -1), (self._tile_counts.index_select(1, tile) - surplus) / 2)
         place = torch.searchsorted(levels, values.contiguous()).expand(len(below), -1, -1)
         return below.view(-1, frames, points + 1).gather(2, place) / self._totals[:, None, None]
@@ -147,6 +142,24 @@ def fixed_map_auc(picture: Tensor, gaze: Pixels, shuffled: Pixels | None) -> dic
 def mean_over_points(values: Tensor, valid: Tensor) -> Tensor:
     """Each frame's mean of frames × points, over the points that are `valid`; NaN without any."""
     return values.where(valid, 0).sum(1) / valid.sum(1)
+
+
+def _negatives_by_tile(width: int, height: int, size: int, shuffled: Pixels | None) -> tuple[Tensor, Tensor]:
+    """A table whose rows count the negatives on each pixel of a tile; and tiles × sets of negatives of its rows.
+
+    AUC needs four rows: for whole tiles, and for those cut by the right edge, by the lower one, and by both.
+    """
+    rows, columns = -(-height // size), -(-width // size)
+    down, across = (torch.arange(size) <= torch.tensor([[size], [(side - 1) % size]]) for side in (height, width))
+    table = torch.zeros(4 + (0 if shuffled is None else rows * columns), size, size)
+    table[:4] = (down[:, None, :, None] & across[:, None]).flatten(0, 1)
+    tile = torch.arange(rows * columns)
+    places = [2 * (tile // columns == rows - 1) + (tile % columns == columns - 1)]
+    if shuffled is not None:
+        x, y = shuffled
+        table.index_put_((4 + y // size * columns + x // size, y % size, x % size), torch.ones(()), accumulate=True)
+        places.append(4 + tile)
+    return table.flatten(1), torch.stack(places, 1)
 
 
 def _values_at(density: Density, x: Tensor, y: Tensor) -> Tensor:

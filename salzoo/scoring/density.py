@@ -5,6 +5,7 @@ a separable linear function of its grid, so most of what the metrics need is com
 """
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -48,7 +49,7 @@ class Density:
         self.width, self.height = width, height
         self._down = _axis(probabilities.shape[1], height, probabilities.device)
         self._across = _axis(probabilities.shape[2], width, probabilities.device)
-        mean = _weighted(probabilities.float(), self._down.share, self._across.share)[:, None, None]
+        mean = ((probabilities.float() @ self._across.share.float()).double() @ self._down.share)[:, None, None]
         # A grid finer than the video can hold all its mass between the pixels. What is left is uniform.
         scale = torch.where(mean <= 1e-30, 0.0, (1 - UNIFORM_SHARE) / mean.clamp(min=1e-30)).float()
         floor = torch.where(mean <= 1e-30, 1.0, UNIFORM_SHARE)
@@ -74,18 +75,9 @@ class Density:
 
     @cached_property
     def inverse_deviation(self) -> Tensor:
-        """For each frame, 1 over the standard deviation of its pixels, or 0 if they are all equal.
-
-        The mean square between two cells is that of the cells, less f(1 − f) times their squared difference.
-        """
-        down, across, centred = self._down, self._across, self.grid - 1
-        sideways, downwards = centred.diff(dim=2), centred.diff(dim=1)
-        variance = (
-            _weighted(centred.square(), down.share, across.share)
-            - _weighted(sideways.square(), down.share, across.blend)
-            - _weighted(downwards.square(), down.blend, across.share)
-            + _weighted(sideways.diff(dim=1).square(), down.blend, across.blend)
-        )
+        """For each frame, 1 over the standard deviation of its pixels, or 0 if they are all equal."""
+        terms = self._down.root_of_squares(self._across.root_of_squares(self._centred).mT)
+        variance = torch.linalg.vector_norm(terms.mT, dim=2).double().square().sum(1)
         return torch.where(variance > _FLAT_VARIANCE, variance.clamp(min=_FLAT_VARIANCE).rsqrt(), 0.0)
 
     def covariance(self, down: Tensor | None, across: Tensor) -> Tensor:
@@ -93,7 +85,7 @@ class Density:
 
         `down` is frames × terms × height, and `across` frames × terms × width.
         """
-        centred, columns = self.grid - 1, self._across.onto_cells(across)
+        centred, columns = self._centred, self._across.onto_cells(across)
         if down is None:
             product = centred * self._down.onto_cells(columns.mT).mT
         else:
@@ -102,45 +94,43 @@ class Density:
 
     def on(self, tiles: Tiles) -> Tensor:
         """Tiles × pixels: the density on each tile, row by row. A plateau stays exactly flat, so ties stay ties."""
-        frames, rows, _ = self.grid.shape
-        per_strip = LARGEST_TILE // tiles.size
-        column, frame = tiles.column.int(), tiles.frame.int()
-        first = (column // per_strip * frames + frame) * (rows * per_strip) + column % per_strip
+        per_row = self._rows.shape[2] // tiles.size
+        first = (tiles.frame * (self.grid.shape[1] * per_row) + tiles.column).int()
         taps, weights = (own.view(-1, _TAPS * tiles.size) for own in (self._down.taps, self._down.weights))
-        index = torch.add(first[:, None], taps.index_select(0, tiles.row), alpha=per_strip)
-        return _bags(self._strips.view(-1, tiles.size), index, weights.index_select(0, tiles.row)).view(len(tiles), -1)
+        index = torch.add(first[:, None], taps.index_select(0, tiles.row), alpha=per_row)
+        return _bags(self._rows.view(-1, tiles.size), index, weights.index_select(0, tiles.row)).view(len(tiles), -1)
 
     def bounds(self, size: int) -> tuple[Tensor, Tensor]:
         """Frames × rows × columns of tiles: a value that no pixel of a tile is below, and one that none is above."""
-        frames, rows, _ = self.grid.shape
-        runs = self._columns.view(-1, size, frames * rows)
 
         def extreme(of: Callable[[Tensor, int], Tensor]) -> Tensor:
-            tall = _bags(of(runs, 1).view(-1, rows).T, self._down.taps, self._down.weights)
-            return of(tall.view(-1, size, len(runs), frames), 1).permute(2, 0, 1)
+            tall = self._down.resized(_transposed(of(torch.unflatten(self._columns, 1, (-1, size)), 2)))
+            return of(torch.unflatten(tall, 1, (-1, size)), 2)
 
         return extreme(torch.amin) * (1 - _ROUNDING), extreme(torch.amax) * (1 + _ROUNDING)
 
     def full(self) -> Tensor:
         """Frames × height × width: the density at every pixel."""
-        frames, rows, _ = self.grid.shape
-        first = torch.arange(0, frames * rows, rows, dtype=torch.int32, device=self.grid.device)
-        index, weights = first[:, None, None] + self._down.taps, self._down.weights.repeat(frames, 1)
-        padded = _bags(self._strips.transpose(0, 1).flatten(1), index, weights).view(frames, -1, len(self._columns))
-        return padded[:, : self.height, : self.width]
+        return self._down.resized(self._rows)[:, : self.height, : self.width]
+
+    @cached_property
+    def _centred(self) -> Tensor:
+        return self.grid - 1
 
     @cached_property
     def _columns(self) -> Tensor:
-        """Padded width × (frames × rows): the grid resized across."""
-        return _bags(self.grid.flatten(0, 1).T, self._across.taps, self._across.weights)
+        """Frames × padded width × rows: the grid resized across."""
+        return self._across.resized(_transposed(self.grid))
 
     @cached_property
-    def _strips(self) -> Tensor:
-        """The same as strips × (frames × rows) × a tile's width. It transposes faster so than as a whole."""
-        return torch.unflatten(self._columns, 0, (-1, LARGEST_TILE)).mT.contiguous()
+    def _rows(self) -> Tensor:
+        """The same as frames × rows × padded width."""
+        return _transposed(self._columns)
 
 
 _TAPS = 3
+_RIDGE = 1e-10
+"""Where cells outnumber pixels, their matrix of products is singular. Without this, its factor would be unstable."""
 _ROUNDING = 1e-6
 _FLAT_VARIANCE = 1e-12
 """Below this, a density differs from uniform only by float32's rounding."""
@@ -193,8 +183,21 @@ class _Axis:
     """Their weights: f, −f and 1. As f is at most a half, equal cells give their own value, to the last bit."""
     share: Tensor
     """How much each cell adds to the mean over pixels."""
-    blend: Tensor
-    """For each pair of neighbouring cells, the sum of f(1 − f) between them, divided by the number of pixels."""
+    root: Tensor
+    """The diagonal and the superdiagonal of R, where |R × cells|² is the mean square over pixels."""
+
+    def resized(self, cells: Tensor) -> Tensor:
+        """From frames × cells × anything to frames × padded pixels × the same."""
+        frames = len(cells)
+        first = torch.arange(0, frames * self.cells, self.cells, dtype=torch.int32, device=cells.device)
+        rows = _bags(cells.flatten(0, 1), first[:, None, None] + self.taps, self.weights.repeat(frames, 1))
+        return rows.view(frames, len(self.taps), -1)
+
+    def root_of_squares(self, values: Tensor) -> Tensor:
+        """Terms whose squares along the last axis add up to the mean square of the values, once interpolated."""
+        terms = values * self.root[0]
+        terms[..., :-1].addcmul_(values[..., 1:], self.root[1, :-1])
+        return terms
 
     def onto_cells(self, values: Tensor) -> Tensor:
         """Share out values that lie on the pixels of the last axis among the cells: the transpose of interpolating."""
@@ -217,16 +220,30 @@ def _axis(cells: int, pixels: int, device: torch.device) -> _Axis:
     low, high, fraction = _taps(torch.arange(padded_length(pixels), device="cpu").clamp(max=pixels - 1), cells, pixels)
     part = fraction[:pixels].double()
     share = low[:pixels].bincount(1 - part, cells) + high[:pixels].bincount(part, cells)
-    blend = low[:pixels].bincount(part * (1 - part), cells)[:-1]
+    blend = low[:pixels].bincount(part * (1 - part), cells)
+    root = _cholesky((share * (1 + _RIDGE) - blend - blend.roll(1)) / pixels, blend / pixels)
     near, far = low.where(fraction <= 0.5, high), high.where(fraction <= 0.5, low)
     f = fraction.minimum(1 - fraction)
     taps, weights = torch.stack([far, near, near], 1).int(), torch.stack([f, -f, torch.ones_like(f)], 1)
-    return _Axis(cells, *(own.to(device) for own in (taps, weights, share / pixels, blend / pixels)))
+    return _Axis(cells, *(own.to(device) for own in (taps, weights, share / pixels, root)))
 
 
-def _weighted(values: Tensor, down: Tensor, across: Tensor) -> Tensor:
-    """For each frame, the sum of its cells under separable weights."""
-    return (values @ across.float()).double() @ down
+def _cholesky(diagonal: Tensor, beside: Tensor) -> Tensor:
+    """The two diagonals of a tridiagonal matrix's upper factor. A row of zeros stays one."""
+    factor = [(0.0, 0.0)]
+    for square, product in zip(diagonal.tolist(), beside.tolist(), strict=True):
+        own = math.sqrt(square - factor[-1][1] ** 2)
+        factor.append((own, product / own if own else 0.0))
+    return torch.tensor(factor[1:], dtype=torch.float32, device="cpu").T.contiguous()
+
+
+def _transposed(matrices: Tensor) -> Tensor:
+    """`matrices.mT`, contiguous. On a CPU, shuffling channels does that with vector instructions, and `mT` without."""
+    if not matrices.is_cpu:
+        return matrices.mT.contiguous()
+    frames, rows, columns = matrices.shape
+    channels_last = matrices.reshape(frames, 1, 1, -1).permute(0, 3, 1, 2)
+    return functional.channel_shuffle(channels_last, rows).reshape(frames, columns, rows)
 
 
 def _bags(table: Tensor, index: Tensor, weights: Tensor) -> Tensor:

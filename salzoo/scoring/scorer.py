@@ -14,7 +14,7 @@ from salzoo.scoring.density import Density, Tiles, pixels
 from salzoo.scoring.empirical import EmpiricalMaps, GazeBlur
 from salzoo.scoring.protocols import Convention
 
-_BATCH_PIXELS = {"cpu": 1 << 23}
+_BATCH_PIXELS = {"cpu": 1 << 24}
 _MOST_FRAMES = 64
 
 

@@ -1,3 +1,4 @@
+import itertools
 import json
 from pathlib import Path
 
@@ -64,6 +65,32 @@ def test_ranks_are_exact_and_the_density_is_normalised(seed):
     assert float(full.mean()) == pytest.approx(1, abs=1e-6)
     assert density.at(x[None], y[None])[0] == pytest.approx(full[y, x], rel=1e-5)
     assert float(density.inverse_deviation) == pytest.approx(1 / float(full.std(correction=0)), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("cells", "size"),
+    [((192, 256), (176, 144)), ((50, 51), (50, 51)), ((1, 1), (30, 20)), ((300, 2), (1, 7)), ((56, 96), (1301, 833))],
+)
+def test_any_grid_keeps_its_plateaus_flat_and_its_ranks_exact(cells, size):
+    random = np.random.RandomState(0)
+    flat = Density(torch.ones(12, *cells), *size)
+    flat.grid = flat.grid * torch.from_numpy(random.uniform(0.1, 9, (12, 1, 1))).float()
+    assert flat.full().eq(flat.grid[:, :1, :1]).all()
+    density = Density(torch.from_numpy(random.gamma(1, size=(1, *cells))).float(), *size)
+    full, (x, y) = density.full()[0].double(), (torch.from_numpy(random.randint(side, size=4)) for side in size)
+    scorer = Scorer(*size, 3.0, None, ("auc", "nss"), CPU)
+    found = scorer.score(density, scorer.target(cases.gaze_batch(x[None], y[None])))
+    assert found["auc"][0] == pytest.approx(((full[y, x, None] - full.flatten()).sign().mean(1) + 1) / 2, abs=1e-12)
+    z = ((full[y, x] - full.mean()) / full.std(correction=0)).nan_to_num()
+    assert found["nss"][0] == pytest.approx(z, abs=1e-5)
+
+
+def test_the_deviation_is_right_for_every_ratio_of_cells_to_pixels():
+    values = torch.from_numpy(np.random.RandomState(0).gamma(1, size=(1, 2, 300))).float()
+    for cells, pixels in itertools.product([2, 3, 17, 64, 99, 100, 101, 128, 199, 256, 300], [2, 33, 98, 100, 255]):
+        density = Density(values[..., :cells], pixels, 3)
+        expected = 1 / float(density.full().double().std(correction=0))
+        assert float(density.inverse_deviation) == pytest.approx(expected, rel=1e-5), (cells, pixels)
 
 
 @pytest.mark.parametrize("kind", [Scorer, JuddScorer])
