@@ -68,10 +68,10 @@ def run(times=1):
 
 
 def clips(count=3000):
-    """Each clip has 30 small frames, and a file of its own."""
+    """Each clip has 120 small frames, of which every tenth is scored, and a file of its own."""
     with scratch_home() as folder:
-        study = write_study(folder / "study", count, 30, 64, 36, subjects=8)
-        for words in ("run uniform", "run uniform", "leaderboard"):
+        study = write_study(folder / "study", count, 120, 64, 36, subjects=8)
+        for words in ("run uniform --every 10", "run uniform --every 10", "leaderboard"):
             seconds, peak = measure(*words.split(), study)
             print(f"{words}: {seconds:.1f} s, {peak:.0f} MB", flush=True)
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from salzoo.catalogue import DatasetInfo, download_text
+from salzoo.catalogue import DatasetInfo, download_text, footnotes
 from salzoo.core.plugins import registry
 
 README = Path(__file__).parents[1] / "README.md"
@@ -18,11 +18,11 @@ def _linked(spec):
 
 
 def _models():
-    rows = {}
+    rows, (numbers, notes) = {}, footnotes(spec.verified for spec in registry().models)
     for spec in registry().models:
-        rows.setdefault((_linked(spec), spec.summary, spec.licence, spec.verified), []).append(spec.variant)
+        rows.setdefault((_linked(spec), spec.summary, spec.licence, numbers[spec.verified]), []).append(spec.variant)
     cells = [[name, ", ".join(filter(None, variants)), *facts] for (name, *facts), variants in rows.items()]
-    return _table(["Model", "Variants", "What it is", "Licence", "Verified"], cells)
+    return _table(["Model", "Variants", "What it is", "Licence", "Verified"], cells) + "\n" + "".join(f"\n- {note}" for note in notes)
 
 
 def _datasets():

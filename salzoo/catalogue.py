@@ -189,7 +189,7 @@ def model_labels() -> list[str]:
 
 def models_table(models: Sequence[ModelInfo]) -> Table:
     """The models as `salzoo list` shows them. Variants that differ in nothing shown share a row."""
-    verified, footnotes = _footnotes(model.spec.verified for model in models)
+    verified, explained = footnotes(model.spec.verified for model in models)
     rows: dict[tuple[str, ...], list[str]] = {}
     for model in models:
         spec = model.spec
@@ -204,7 +204,7 @@ def models_table(models: Sequence[ModelInfo]) -> Table:
         "A model's first variant is its default. `future` is the most later frames that it can see, and `here` says"
         " whether its files are on this machine."
     ]
-    return Table("", header, cells, [*_picks(models), *footnotes, *notes, *community], labels=len(header))
+    return Table("", header, cells, [*_picks(models), *explained, *notes, *community], labels=len(header))
 
 
 def _picks(models: Sequence[ModelInfo]) -> list[str]:
@@ -213,13 +213,13 @@ def _picks(models: Sequence[ModelInfo]) -> list[str]:
 
 def datasets_table(datasets: Sequence[DatasetInfo]) -> Table:
     """The datasets as `salzoo list` shows them."""
-    verified, footnotes = _footnotes(dataset.spec.verified for dataset in datasets)
+    verified, explained = footnotes(dataset.spec.verified for dataset in datasets)
     header = ["dataset", "licence", "download", "here", "verified"]
     rows = [
         [d.name, d.spec.licence, download_text(d), "yes" if d.folder else "", verified[d.spec.verified]]
         for d in datasets
     ]
-    return Table("", header, rows, footnotes, labels=len(header))
+    return Table("", header, rows, explained, labels=len(header))
 
 
 def plugins_table(found: Sequence[PluginInfo]) -> Table:
@@ -281,7 +281,7 @@ def _obstacle(sources: Collection[Source]) -> str | None:
     return None if all(source.url for source in sources) else "by hand"
 
 
-def _footnotes(texts: Iterable[str]) -> tuple[dict[str, str], list[str]]:
+def footnotes(texts: Iterable[str]) -> tuple[dict[str, str], list[str]]:
     """A number to stand in a table for each distinct text, and the notes that spell the numbers out."""
     numbers = {text: f"({number})" for number, text in enumerate(dict.fromkeys(filter(None, texts)), 1)}
     return {"": "", **numbers}, [f"{number} {text}" for text, number in numbers.items()]

@@ -32,10 +32,8 @@ def test_links(page):
 
 
 def test_the_readme_spells_out_what_make_does():
-    readme, makefile = ((ROOT / name).read_text("utf-8") for name in ("README.md", "Makefile"))
-    commands = re.findall(
-        r"^    (\S.*)", readme.partition("Without `make`")[2].partition("Once it is installed")[0], re.MULTILINE
-    )
+    page, makefile = ((ROOT / name).read_text("utf-8") for name in ("README.md", "Makefile"))
+    commands = re.findall(r"^    (\S.*)", page.partition("Without `make`")[2].partition("![")[0], re.MULTILINE)
     for line in commands[2:]:  # after making and entering the environment
         assert re.search(".*".join(map(re.escape, line.split())), makefile)
     assert len(commands) == 5
