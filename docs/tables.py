@@ -22,7 +22,11 @@ def _models():
     for spec in registry().models:
         rows.setdefault((_linked(spec), spec.summary, spec.licence, numbers[spec.verified]), []).append(spec.variant)
     cells = [[name, ", ".join(filter(None, variants)), *facts] for (name, *facts), variants in rows.items()]
-    return _table(["Model", "Variants", "What it is", "Licence", "Verified"], cells) + "\n" + "".join(f"\n- {note}" for note in notes)
+    return (
+        _table(["Model", "Variants", "What it is", "Licence", "Verified"], cells)
+        + "\n"
+        + "".join(f"\n- {note}" for note in notes)
+    )
 
 
 def _datasets():

@@ -40,7 +40,7 @@ class Case:
         return (1 - UNIFORM_SHARE) * resized / resized.sum() + UNIFORM_SHARE / resized.size
 
     def salzoo_scores(self):
-        negatives = tuple(map(torch.from_numpy, self.negatives))
+        negatives = counts(*map(torch.from_numpy, self.negatives), (self.width, self.height))
         sigma = SIGMA * max(self.width, self.height)
         scorer = Scorer(self.width, self.height, sigma, negatives, MAP_METRICS, torch.device("cpu"))
         batches = (torch.from_numpy(own).split(scorer.batch_size) for own in (self.grids, self.x, self.y))
@@ -49,6 +49,11 @@ class Case:
             density = Density(grids, self.width, self.height)
             rows.append(scorer.score(density, scorer.target(gaze_batch(x, y))) | {"ll": density.ll(x, y)})
         return {name: float(torch.cat([row[name] for row in rows]).double().mean()) for name in rows[0]}
+
+
+def counts(x, y, size):
+    """How many of the points lie on each pixel."""
+    return torch.zeros(size[::-1]).index_put_((y, x), torch.ones(()), accumulate=True)
 
 
 def gaze_batch(x, y):

@@ -26,7 +26,6 @@ from salzoo.models.load import load_models
 from salzoo.models.run import Model, predict_together
 from salzoo.results.identity import VideoIdentity
 from salzoo.results.store import THUMBNAIL_CELLS, Record
-from salzoo.scoring.auc import Pixels
 from salzoo.scoring.calibration import Calibration, to_grid
 from salzoo.scoring.density import Density
 from salzoo.scoring.protocols import MAP_METRICS
@@ -171,10 +170,10 @@ def thumbnail_shape(info: VideoInfo) -> tuple[int, int]:
     return max(round(info.height * scale), 1), max(round(info.width * scale), 1)
 
 
-def negatives(plan: Plan, task: Task) -> Pixels | None:
+def negatives(plan: Plan, task: Task) -> Tensor | None:
     """sAUC's negatives for a video; None without an unrelated one."""
     others = plan.split.negatives(task.clip)
-    return others and (torch.from_numpy(others[0]), torch.from_numpy(others[1]))
+    return None if others is None else torch.from_numpy(others)
 
 
 def video_scorer(plan: Plan, task: Task, metrics: Collection[str]) -> Scorer:

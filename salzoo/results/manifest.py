@@ -262,7 +262,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
 
     def only(self, videos: Collection[str]) -> "Manifest":
         """The manifest of some of its videos, with the same baselines and calibration."""
-        require_known("video of this result", videos, self.identity.videos)
+        require_known("video", videos, self.identity.videos, "in this result")
         if not videos:
             raise SalzooError("Name at least one video.")
         kept = {name: video for name, video in self.identity.videos.items() if name in videos}

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from salzoo.scoring.density import Density, Tiles
 
@@ -19,12 +20,12 @@ _PIXELS_AT_ONCE = {"cpu": 1 << 20}
 class Auc:
     """The exact AUC and sAUC of each gaze point, for the frames of one video.
 
-    AUC's negatives are all the pixels. sAUC's are `shuffled`, and it is left out without them. No pixels are sorted:
-    most tiles of a map lie wholly above or below a given value, and count as a whole. Only the tiles that its contour
-    crosses are compared pixel by pixel.
+    AUC's negatives are all the pixels. `shuffled` is the number of sAUC's on each pixel, or None to leave it out. No
+    pixels are sorted: most tiles of a map lie wholly above or below a given value, and count as a whole. Only the
+    tiles that its contour crosses are compared pixel by pixel.
     """
 
-    def __init__(self, width: int, height: int, shuffled: Pixels | None, device: torch.device) -> None:
+    def __init__(self, width: int, height: int, shuffled: Tensor | None, device: torch.device) -> None:
         self._tile = size = _LARGE_TILE if width * height > _LARGE_PICTURE else _TILE
         self._shape = -(-height // size), -(-width // size)
         self._counts, self._places = (own.to(device) for own in _negatives_by_tile(width, height, size, shuffled))
@@ -126,17 +127,16 @@ class NtireAuc(Auc):
         return dict(zip(("auc", "sauc"), scores, strict=False))
 
 
-def fixed_map_auc(picture: Tensor, gaze: Pixels, shuffled: Pixels | None) -> dict[str, Tensor]:
+def fixed_map_auc(picture: Tensor, gaze: Pixels, shuffled: Tensor | None) -> dict[str, Tensor]:
     """Each gaze point's AUC and sAUC on one map of height × width that serves for all frames, and is sorted once."""
+    ordered, order = picture.flatten().sort()
     values = picture[gaze[1], gaze[0]]
-
-    def share_below(negatives: Tensor) -> Tensor:
-        ordered = negatives.flatten().sort().values
-        below, not_above = (torch.searchsorted(ordered, values, right=right) for right in (False, True))
-        return (below + not_above) / (2 * len(ordered))
-
-    sets = {"auc": picture, "sauc": shuffled and picture[shuffled[1], shuffled[0]]}
-    return {name: share_below(negatives) for name, negatives in sets.items() if negatives is not None}
+    ends = torch.stack([torch.searchsorted(ordered, values, right=right) for right in (False, True)])
+    scores = {"auc": ends.sum(0) / (2 * len(ordered))}
+    if shuffled is not None:
+        below = functional.pad(shuffled.flatten()[order].cumsum(0, dtype=torch.float64), (1, 0))
+        scores["sauc"] = below[ends].sum(0) / (2 * below[-1])
+    return scores
 
 
 def mean_over_points(values: Tensor, valid: Tensor) -> Tensor:
@@ -144,20 +144,20 @@ def mean_over_points(values: Tensor, valid: Tensor) -> Tensor:
     return values.where(valid, 0).sum(1) / valid.sum(1)
 
 
-def _negatives_by_tile(width: int, height: int, size: int, shuffled: Pixels | None) -> tuple[Tensor, Tensor]:
+def _negatives_by_tile(width: int, height: int, size: int, shuffled: Tensor | None) -> tuple[Tensor, Tensor]:
     """A table whose rows count the negatives on each pixel of a tile; and tiles × sets of negatives of its rows.
 
     AUC needs four rows: for whole tiles, and for those cut by the right edge, by the lower one, and by both.
     """
     rows, columns = -(-height // size), -(-width // size)
     down, across = (torch.arange(size) <= torch.tensor([[size], [(side - 1) % size]]) for side in (height, width))
-    table = torch.zeros(4 + (0 if shuffled is None else rows * columns), size, size)
+    table = torch.empty(4 + (0 if shuffled is None else rows * columns), size, size)
     table[:4] = (down[:, None, :, None] & across[:, None]).flatten(0, 1)
     tile = torch.arange(rows * columns)
     places = [2 * (tile // columns == rows - 1) + (tile % columns == columns - 1)]
     if shuffled is not None:
-        x, y = shuffled
-        table.index_put_((4 + y // size * columns + x // size, y % size, x % size), torch.ones(()), accumulate=True)
+        padded = functional.pad(shuffled, (0, columns * size - width, 0, rows * size - height))
+        table[4:].view(rows, columns, size, size).copy_(padded.view(rows, size, columns, size).transpose(1, 2))
         places.append(4 + tile)
     return table.flatten(1), torch.stack(places, 1)
 
@@ -172,5 +172,5 @@ def _values_at(density: Density, x: Tensor, y: Tensor) -> Tensor:
 def _distinct(values: Tensor, valid: Tensor) -> Tensor:
     """Each frame's valid values in ascending order, each once, followed by infinities."""
     ordered = values.where(valid, torch.inf).sort(1).values
-    is_new = ordered != torch.nn.functional.pad(ordered[:, :-1], (1, 0), value=-torch.inf)
+    is_new = ordered != functional.pad(ordered[:, :-1], (1, 0), value=-torch.inf)
     return ordered.where(is_new, torch.inf).sort(1).values

@@ -27,8 +27,8 @@ class GoldScorer:
     kde: GazeKde
     gold: GoldParameters
     centerbias: Grid | None
-    negatives: Pixels | None
-    """sAUC's negatives. It is left out without them."""
+    negatives: Tensor | None
+    """The number of sAUC's negatives on each pixel. It is left out without them."""
 
     def score(self, points: Points, density: Tensor) -> dict[str, Tensor]:
         """Each metric at one frame's points, given the gold standard's `density` there."""
@@ -75,4 +75,6 @@ class GoldScorer:
         """Each cell's share of sAUC's negatives."""
         if self.negatives is None:
             return None
-        return self._cell(*self.negatives).bincount(minlength=len(self._prior)) / len(self.negatives[0])
+        y, x = self.negatives.nonzero(as_tuple=True)
+        counts = self._cell(x, y).bincount(self.negatives[y, x].double(), len(self._prior))
+        return (counts / counts.sum()).float()

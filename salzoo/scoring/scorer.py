@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from salzoo.data.gaze import Gaze
-from salzoo.scoring.auc import Auc, JuddAuc, NtireAuc, Pixels, mean_over_points
+from salzoo.scoring.auc import Auc, JuddAuc, NtireAuc, mean_over_points
 from salzoo.scoring.density import Density, Tiles, pixels
 from salzoo.scoring.empirical import EmpiricalMaps, GazeBlur
 from salzoo.scoring.protocols import Convention
@@ -69,11 +69,11 @@ class Scorer:
         width: int,
         height: int,
         sigma: float,
-        negatives: Pixels | None,
+        negatives: Tensor | None,
         metrics: Collection[str],
         device: torch.device,
     ) -> None:
-        """`sigma` is in pixels. `negatives` are sAUC's, which is left out without them."""
+        """`sigma` is in pixels. `negatives` counts sAUC's negatives on each pixel; without it there is no sAUC."""
         self.width, self.height, self.device = width, height, device
         self.metrics = set(metrics) - ({"sauc"} if negatives is None else set())
         self.batch_size = min(max(_BATCH_PIXELS.get(device.type, 1 << 27) // (width * height), 1), _MOST_FRAMES)

@@ -1,20 +1,30 @@
 """One split of a dataset under one protocol: all that the baselines depend on."""
 
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from salzoo.core.errors import SalzooError, require_known
 from salzoo.core.files import digest
 from salzoo.data.dataset import ALL, TRAIN, Clip, Dataset, by_footage
 from salzoo.data.gaze import Floats, Ints
+from salzoo.data.probe import VideoInfo
 from salzoo.data.video import Grid
 from salzoo.scoring.centerbias import centerbias_grid, grid_shape, histogram
 from salzoo.scoring.protocols import Protocol
 
 MOST_NEGATIVES = 2**24
 """About as many gaze points, drawn at random, serve sAUC in a split that has more."""
+_SIZES_KEPT = 8
+
+Counts = NDArray[np.float32]
+"""Height × width of whole numbers."""
+_Points = tuple[VideoInfo, Floats, Floats]
+_Size = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -99,24 +109,34 @@ class Split:
         counts = self._counts - histogram(own, self.shape)
         return centerbias_grid(counts, sigma) if counts.any() else None
 
-    def negatives(self, clip: Clip) -> tuple[Ints, Ints] | None:
-        """sAUC's negatives for a clip: the gaze of the split's unrelated videos, as pixels of this one."""
-        others = [(other.info, x, y) for other, x, y in self._negatives if other.footage != clip.footage]
-        if not others:
+    def negatives(self, clip: Clip) -> Counts | None:
+        """sAUC's negatives for a clip: how many gaze points of the split's unrelated videos fall on each pixel."""
+        if not self.has_negatives:
             return None
-        width, height = clip.info.width, clip.info.height
-        x = np.concatenate([own * (width / info.width) for info, own, _ in others])
-        y = np.concatenate([own * (height / info.height) for info, _, own in others])
-        return x.astype(np.int64).clip(max=width - 1), y.astype(np.int64).clip(max=height - 1)
+        size = clip.info.height, clip.info.width
+        counts = self._all_negatives(size).copy()
+        np.subtract.at(counts.ravel(), _places(self._negatives.get(clip.footage, []), size), np.float32(1))
+        return counts
 
     @cached_property
-    def _negatives(self) -> list[tuple[Clip, Floats, Floats]]:
-        """Each clip with the x and y of its share of sAUC's negatives."""
+    def _all_negatives(self) -> Callable[[_Size], Counts]:
+        """Counts all videos' points at a size, once, so that a run's time does not grow as the square of its videos."""
+        everywhere = [own for group in self._negatives.values() for own in group]
+
+        @lru_cache(_SIZES_KEPT)
+        def counted(size: _Size) -> Counts:
+            return np.bincount(_places(everywhere, size), minlength=size[0] * size[1]).astype(np.float32).reshape(size)
+
+        return counted
+
+    @cached_property
+    def _negatives(self) -> dict[str, list[_Points]]:
+        """By group of related footage, each clip's share of sAUC's negatives."""
         tables = [clip.require_gaze() for clip in self.clips]
-        share, random, shares = MOST_NEGATIVES / sum(map(len, tables)), np.random.RandomState(0), []
+        share, random, shares = MOST_NEGATIVES / sum(map(len, tables)), np.random.RandomState(0), defaultdict(list)
         for clip, gaze in zip(self.clips, tables, strict=True):
             kept = random.random_sample(len(gaze)) < share if share < 1 else slice(None)
-            shares.append((clip, gaze.x[kept], gaze.y[kept]))
+            shares[clip.footage].append((clip.info, gaze.x[kept], gaze.y[kept]))
         return shares
 
     @cached_property
@@ -126,6 +146,17 @@ class Split:
     @cached_property
     def _counts(self) -> Floats:
         return histogram(self.prior_clips, self.shape)
+
+
+def _places(clips: Sequence[_Points], size: _Size) -> Ints:
+    """The pixel, counted row by row, on which each point falls in a picture of that size."""
+    height, width = size
+    places = (
+        (y * (height / info.height)).astype(np.int64).clip(max=height - 1) * width
+        + (x * (width / info.width)).astype(np.int64).clip(max=width - 1)
+        for info, x, y in clips
+    )
+    return np.concatenate([np.empty(0, np.int64), *places])
 
 
 def every_nth(n_frames: int, every: int) -> range:

@@ -56,22 +56,36 @@ def test_copies_in_a_group_teach_the_centre_bias_nothing_about_each_other(study)
     once, twice = (Split(own, "all", find_protocol("salzoo")) for own in (alone, replace(alone, clips=tuple(copies))))
     assert fit_sigma(twice.clips, twice.shape) == fit_sigma(once.clips, once.shape)
     assert np.allclose(twice.centerbias(copies[0], 0.05), once.centerbias(alone.clips[0], 0.05))
-    assert len(twice.negatives(copies[0])[0]) == 2 * len(once.negatives(alone.clips[0])[0])
+    assert np.array_equal(twice.negatives(copies[0]), 2 * once.negatives(alone.clips[0]))
+
+
+def test_negatives_are_the_other_videos_gaze_at_this_ones_size():
+    def clip(name, width, height, *points):
+        info = salzoo.VideoInfo(width, height, 1, 30.0)
+        return salzoo.Clip(
+            name, info, salzoo.gaze_from_frames(info, [0] * len(points), *zip(*points, strict=True), None), None
+        )
+
+    small, large = clip("small", 4, 2, (1.6, 0.2), (3.9, 1.9)), clip("large", 8, 6, (2.5, 0), (3, 1), (7, 5))
+    split = Split(salzoo.Dataset("two", (small, large)), "all", find_protocol("salzoo"))
+    for _ in range(2):
+        assert split.negatives(small).tolist() == [[0, 2, 0, 0], [0, 0, 0, 1]]
+        assert np.argwhere(split.negatives(large)).tolist() == [[0, 3], [5, 7]]
 
 
 def test_a_large_split_draws_a_fixed_sample_of_negatives(study, monkeypatch):
     dataset = salzoo.load_dataset(study)
 
     def negatives():
-        return list(zip(*Split(dataset, "all", find_protocol("salzoo")).negatives(dataset[0]), strict=True))
+        return Split(dataset, "all", find_protocol("salzoo")).negatives(dataset[0])
 
     whole = negatives()
-    assert len(whole) == sum(len(clip.gaze) for clip in dataset.clips[1:])
+    assert whole.sum() == sum(len(clip.gaze) for clip in dataset.clips[1:])
     monkeypatch.setattr("salzoo.scoring.split.MOST_NEGATIVES", sum(len(clip.gaze) for clip in dataset) // 2)
     sample = negatives()
-    assert sample == negatives()
-    assert set(sample) <= set(whole)
-    assert 0.4 < len(sample) / len(whole) < 0.6
+    assert np.array_equal(sample, negatives())
+    assert (sample >= 0).all() and (sample <= whole).all()
+    assert 0.4 < sample.sum() / whole.sum() < 0.6
 
 
 def test_a_run_and_its_analyses_count_groups(tmp_path):

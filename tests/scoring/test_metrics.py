@@ -27,7 +27,7 @@ def test_fixed_width_kde_equals_pysaliency():
 
 
 def scores(grid, x, y, negatives, size, kind=Scorer, empirical=None):
-    scorer = kind(*size, 3.0, negatives, MAP_METRICS, CPU)
+    scorer = kind(*size, 3.0, negatives and cases.counts(*negatives, size), MAP_METRICS, CPU)
     density, gaze = Density(grid[None], *size), cases.gaze_batch(x[None], y[None])
     target = scorer.target(gaze, None if empirical is None else empirical[None])
     found = scorer.score(density, target) | {"ll": density.ll(gaze.x, gaze.y)}
@@ -58,7 +58,7 @@ def test_ranks_are_exact_and_the_density_is_normalised(seed):
     grid, x, y, (nx, ny), size = random_frame(seed)
     density = Density(grid[None].round() + 1, *size)
     full = density.full()[0].double()
-    scorer = Scorer(*size, 3.0, (nx, ny), ("auc", "sauc"), CPU)
+    scorer = Scorer(*size, 3.0, cases.counts(nx, ny, size), ("auc", "sauc"), CPU)
     found = scorer.score(density, scorer.target(cases.gaze_batch(x[None], y[None])))
     for name, negatives in (("auc", full.flatten()), ("sauc", full[ny, nx])):
         assert found[name][0] == pytest.approx(((full[y, x, None] - negatives).sign().mean(1) + 1) / 2, abs=1e-12)
@@ -100,7 +100,7 @@ def test_a_frame_scores_the_same_in_any_batch(kind):
     gaze = salzoo.gaze_from_frames(salzoo.VideoInfo(*size, 5, 30.0), frame, *random.randint(size, size=(45, 2)).T, None)
     grids = torch.from_numpy(random.gamma(1, size=(5, 9, 14))).float()
     grids[2], grids[3] = 1, grids[3].round()
-    scorer = kind(*size, 3.0, (torch.arange(70), torch.arange(70)), MAP_METRICS, CPU)
+    scorer = kind(*size, 3.0, cases.counts(torch.arange(70), torch.arange(70), size), MAP_METRICS, CPU)
 
     def scored(rows):
         points = DeviceGaze(gaze, CPU).batch(rows)
