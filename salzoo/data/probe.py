@@ -4,7 +4,6 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib.metadata import version
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -14,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from salzoo.core import limits
-from salzoo.core.code import host_digest
+from salzoo.core.code import host_digest, library_version
 from salzoo.core.errors import SalzooError
 from salzoo.core.files import files_digest, remembered, sha256, stamp
 from salzoo.data import timeline
@@ -230,7 +229,7 @@ def opened_image(path: Path) -> Iterator["Image"]:
 
 
 def _key(paths: Sequence[Path]) -> object:
-    return [stamp(path) for path in paths], host_digest("data/*.py"), version("av"), version("pillow")
+    return [stamp(path) for path in paths], host_digest("data/*.py"), library_version("av"), library_version("pillow")
 
 
 def _enforce_sides(width: int, height: int, name: Path | str) -> None:
