@@ -24,7 +24,6 @@ WITHOUT = {
     "Folding norms and fusing activations": ("unisal", patch.object(accelerate, "_plain_sequence", lambda _: False)),
     "oneDNN's packed convolutions": ("unisal", patch.object(layers, "on_onednn", lambda _: False)),
     "Winograd's method": ("salema", patch.object(accelerate.WinogradConv, "suits", lambda _: False)),
-    "Pooling along each axis": ("tased-net", patch.object(accelerate, "FastMaxPool", lambda _: None)),
     "Upsampling frame by frame": ("tinyhd:m-quarter", patch.object(accelerate, "FastUpsample", lambda _: None)),
     "Sharing steps between windows": ("vinet", patch.object(SharingModel, "outputs", salzoo.WindowModel.outputs)),
 }

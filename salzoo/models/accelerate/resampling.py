@@ -1,7 +1,6 @@
 """Faster pooling and upsampling, in the input's own dtype where autocast would promote it to float32."""
 
 import functools
-import math
 from typing import Any
 
 import torch
@@ -12,14 +11,12 @@ from salzoo.models.accelerate.layers import Forward, channels_last, needs_gradie
 
 MaxPool = nn.MaxPool2d | nn.MaxPool3d
 
-_SMALL_KERNEL = 9
-"""Up to this many taps, torch's pooling is as fast as floating-point maxima along each axis."""
 _FEW_CHANNELS = 16
 """Below this, torch's CPU interpolation is faster in float32, conversions included."""
 
 
 class FastMaxPool(Forward[MaxPool]):
-    """On a CPU, a maximum along each axis in turn. torch reads the whole kernel, and finds indices too."""
+    """For 16-bit floats on a CPU, a maximum of whole numbers along each axis in turn."""
 
     def __init__(self, pool: MaxPool) -> None:
         super().__init__(pool)
@@ -30,15 +27,12 @@ class FastMaxPool(Forward[MaxPool]):
         self._axes = list(zip(range(-axes, 0), kernel, stride, padding, strict=False))
         self._separable = len(self._axes) == axes and max(dilation) == 1
         self._separable &= not (pool.return_indices or pool.ceil_mode)
-        self._large = math.prod(kernel) > _SMALL_KERNEL
 
     def __call__(self, input: Tensor) -> Any:
-        if self._separable and input.is_cpu and not needs_gradient(input) and self._fits(input):
-            # Non-negative floats sort as their bits do, and a CPU has no maximum for 16-bit floats.
-            if input.dtype in (torch.bfloat16, torch.float16) and input.view(torch.int16).amin() >= 0:
-                return self._by_axis(input.view(torch.int16)).view(input.dtype)
-            if self._large:
-                return self._by_axis(input)
+        suits = self._separable and input.is_cpu and input.dtype in (torch.bfloat16, torch.float16)
+        # Non-negative floats sort as their bits do, and a CPU has no maximum for 16-bit floats.
+        if suits and not needs_gradient(input) and self._fits(input) and input.view(torch.int16).amin() >= 0:
+            return self._by_axis(input.view(torch.int16)).view(input.dtype)
         with without_autocast(input):
             return self.plain(input)
 
